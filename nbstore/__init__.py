@@ -1,0 +1,1 @@
+"""A text and mail classifier whose counts live in SQLite or Postgres."""

@@ -1,0 +1,1 @@
+"""Folders and mailboxes to messages, and messages to features. Knows no SQL."""

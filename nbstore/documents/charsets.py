@@ -1,0 +1,56 @@
+"""Bytes to text: plain files, and mail that names its charset, rightly or not."""
+
+import codecs
+import re
+from contextlib import suppress
+from functools import lru_cache
+
+# Western text has accents one or two at a time; a long run is another script under a lazy label.
+_NOT_WESTERN = re.compile(rb"[\xa1-\xfe]{8}")
+_SEVEN_BIT = ("iso2022", "hz", "utf-7", "utf-16", "utf-32")
+# A short Windows-1252 text is valid in every other Latin code page too, and would be mistaken.
+_LIKELY = (
+    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"),
+    *("cp1251", "koi8-r", "cp1253", "cp1255", "cp1256", "cp874", "gb18030", "big5", "cp932"),
+    *("euc-jp", "iso-2022-jp", "cp949"),
+)
+
+
+def decode(data: bytes) -> str | None:
+    """The text in bytes of unknown encoding, or None when they are not text."""
+    import chardet
+
+    encoding = chardet.detect(data, include_encodings=_LIKELY)["encoding"]
+    return data.decode(encoding, "replace") if encoding else None
+
+
+def decode_labelled(data: bytes, label: str) -> str:
+    """The text of a MIME part or header. Its charset label is believed unless the bytes refute it."""
+    codec = _codec(label)
+    seven_bit = codec is not None and codec.name.startswith(_SEVEN_BIT)
+    if not seven_bit and b"\x1b" not in data:
+        with suppress(UnicodeDecodeError):
+            return data.decode("utf-8")
+    if codec is not None and not (codec.name == "cp1252" and _NOT_WESTERN.search(data)):
+        text = codec.decode(data, "replace")[0]
+        beyond_ascii = len(text) - len(text.encode("ascii", "ignore"))
+        if text.count("\ufffd") * 2 <= beyond_ascii:
+            return text
+    return decode(data) or data.decode("utf-8", "replace")
+
+
+@lru_cache(maxsize=256)
+def _codec(label: str) -> codecs.CodecInfo | None:
+    """The codec that mail clients use for a label: `gb2312` means GBK, `latin1` Windows-1252."""
+    if label in ("", "us-ascii"):
+        return None
+    if label in ("utf-7", "utf-16", "utf-32", "iso-2022-kr", "hz-gb-2312"):
+        return codecs.lookup(label)  # the web's table leaves these out or reads them otherwise
+
+    import webencodings
+
+    known = webencodings.lookup(label) or webencodings.lookup(f"windows-{label.removeprefix('cp')}")
+    if known is None or known.name in ("replacement", "x-user-defined"):
+        return None
+    codec: codecs.CodecInfo = known.codec_info
+    return codec

@@ -1,0 +1,12 @@
+"""How much of a document is read. Each limit is far above real use; docs/documents.md lists them."""
+
+MESSAGE_BYTES = 100_000_000
+HEADER_BYTES = 500_000
+FIELD_CHARACTERS = 20_000
+NESTING = 30
+PARTS = 1_000
+HTML_TAGS = 10_000
+TEXT_CHARACTERS = 4_000_000
+FEATURES = 250_000
+# Four bytes a character stay under the 2,704 bytes that fit a Postgres index entry.
+FEATURE_CHARACTERS = 500

@@ -1,0 +1,151 @@
+"""The parts of a message. Damaged structure still gives its text.
+
+MIME libraries either drop the text of a part that they cannot parse, with no way to reach its
+bytes, or take several times as long as everything else that is done to a message. This walk
+works on offsets, so an attachment is passed over and never copied.
+"""
+
+import binascii
+import re
+from collections.abc import Iterator
+from itertools import islice
+from typing import NamedTuple
+
+from nbstore.documents import limits
+from nbstore.documents.charsets import decode_labelled
+from nbstore.documents.headers import (
+    Fields,
+    first,
+    is_standard,
+    lenient_base64,
+    parameter,
+    readable,
+    split_header,
+)
+from nbstore.documents.mail import Mail
+
+_MEDIA_TYPE = re.compile(r"\s*([a-z0-9.+-]{1,40}/[a-z0-9.+-]{1,80})")
+_ANY_DELIMITER = re.compile(rb"\n--(\S{1,200})[ \t]*\n(?i:content-)")
+_BASE64_LINES = re.compile(rb"(?:[A-Za-z0-9+/=]*[ \t]*(?:\n|\Z)|[^ \n]{40,}\n){1,200000}")
+_MESSAGES = ("message/rfc822", "message/global", "message/news", "text/rfc822-headers")
+# Markup does not count as text, so a part may be several times as large as the text limit.
+_PART_BYTES = 5 * limits.TEXT_CHARACTERS
+
+
+class Part(NamedTuple):
+    """A leaf of the MIME tree. `text` is None for a part that is not text."""
+
+    media_type: str
+    charset: str
+    encoding: str
+    filename: str
+    text: str | None
+
+
+def parts(mail: Mail) -> Iterator[Part]:
+    """The leaves of a message in order, those of attached messages among them."""
+    return islice(_walk(mail.data, mail.fields, mail.body_start, len(mail.data), 0), limits.PARTS)
+
+
+def _walk(data: bytes, fields: Fields, start: int, end: int, depth: int) -> Iterator[Part]:
+    declared = first(fields, "content-type")
+    found = _MEDIA_TYPE.match(declared.lower())
+    media_type = found[1] if found else "text/plain"
+    charset = parameter(declared, "charset").lower().strip("'")[:40]
+    encoding = first(fields, "content-transfer-encoding").strip(' \t\n";').lower()[:40]
+    if "" in fields:
+        yield _plain(readable("\n".join(fields[""]), charset))
+
+    if media_type.startswith("multipart/"):
+        sections = _sections(data, parameter(declared, "boundary"), start, end)
+        if sections and depth < limits.NESTING:
+            for section in sections:
+                inner, body = _part_header(data, *section)
+                if media_type == "multipart/digest":
+                    inner.setdefault("content-type", ["message/rfc822"])
+                yield from _walk(data, inner, body, section[1], depth + 1)
+            return
+        media_type = "text/plain"
+    elif media_type in _MESSAGES and depth < limits.NESTING:
+        if encoding in ("base64", "quoted-printable"):
+            data = _transfer_decoded(data[start:end], encoding).replace(b"\r\n", b"\n")
+            start, end = 0, len(data)
+        attached, body = _part_header(data, start, end)
+        yield _plain(readable(first(attached, "subject")))
+        yield from _walk(data, attached, body, end, depth + 1)
+        return
+
+    text = None
+    if media_type.startswith(("text/", "message/")):
+        content = _transfer_decoded(data[start : min(end, start + _PART_BYTES)], encoding)
+        text = decode_labelled(content, charset)
+    yield Part(media_type, charset, encoding, _filename(fields, declared), text)
+
+
+def _plain(text: str) -> Part:
+    return Part("text/plain", "", "", "", text)
+
+
+def _part_header(data: bytes, start: int, end: int) -> tuple[Fields, int]:
+    fields, body = split_header(data, start, end)
+    return (fields, body) if not fields or any(map(is_standard, fields)) else ({}, start)
+
+
+def _sections(data: bytes, boundary: str, start: int, end: int) -> list[tuple[int, int]]:
+    """Where each part of a multipart lies. The last one need not be closed."""
+    start = max(start - 1, 0)
+    delimiter = b"\n--" + boundary.encode("latin-1")
+    at = data.find(delimiter, start, end) if boundary else -1
+    if at < 0:
+        # The declared boundary never appears; the sender may have used another.
+        other = _ANY_DELIMITER.search(data, start, end)
+        if other is None:
+            return []
+        delimiter, at = b"\n--" + other[1], other.start()
+
+    sections: list[tuple[int, int]] = []
+    opened = None
+    for _ in range(10 * limits.PARTS):
+        line_end = data.find(b"\n", at + 1, end)
+        line_end = end if line_end < 0 else line_end
+        rest = data[at + len(delimiter) : line_end].strip()
+        if rest in (b"", b"--"):
+            if opened is not None:
+                sections.append((opened, max(opened, at)))
+            if rest:
+                return sections
+            opened = min(line_end + 1, end)
+        at = data.find(delimiter, line_end, end)
+        if at < 0:
+            break
+    return sections if opened is None else [*sections, (opened, end)]
+
+
+def _transfer_decoded(content: bytes, encoding: str) -> bytes:
+    if encoding == "quoted-printable":
+        return binascii.a2b_qp(content)
+    if encoding != "base64":
+        return content
+    # What follows the encoded lines, often a list's footer, is plain text.
+    lines = _BASE64_LINES.match(content)
+    end = lines.end() if lines else 0
+    footer = content[end:].strip()
+    return lenient_base64(content[:end]) + (b"\n" + footer if footer else b"")
+
+
+def _filename(fields: Fields, content_type: str) -> str:
+    for value in first(fields, "content-disposition"), content_type:
+        if "name*" in value:
+            return _extended_filename(value)
+        if name := parameter(value, "name"):
+            return readable(name)
+    return ""
+
+
+def _extended_filename(value: str) -> str:
+    """A name in RFC 2231's form: percent-encoded, with a charset, perhaps in numbered pieces."""
+    from urllib.parse import unquote_to_bytes
+
+    pieces = re.findall(r'name\*\d*\*?\s*=\s*"?([^";]*)', value)
+    *label, name = "".join(map(str.strip, pieces)).split("'", 2)
+    return decode_labelled(unquote_to_bytes(name.encode("latin-1")), "".join(label[:1]).lower())

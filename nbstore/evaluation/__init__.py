@@ -1,0 +1,1 @@
+"""Measuring a model: metrics, tuning and the report."""

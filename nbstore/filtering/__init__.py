@@ -1,0 +1,1 @@
+"""Sorting live mail: header stamping, the sorter and its mailboxes, the spamd server."""
