@@ -25,7 +25,7 @@ def decode(data: bytes) -> str | None:
 
 
 def decode_labelled(data: bytes, label: str) -> str:
-    """The text of a MIME part or header. Its charset label is believed unless the bytes refute it."""
+    """The text of a MIME part or header. Its charset is believed unless the bytes refute it."""
     codec = _codec(label)
     seven_bit = codec is not None and codec.name.startswith(_SEVEN_BIT)
     if not seven_bit and b"\x1b" not in data:

@@ -1,4 +1,4 @@
-"""How much of a document is read. Each limit is far above real use; docs/documents.md lists them."""
+"""How much of a document is read. Each limit is far above real use."""
 
 MESSAGE_BYTES = 100_000_000
 HEADER_BYTES = 500_000

@@ -14,7 +14,7 @@ _MAIL_ID, _TEXT_ID = "m1:", "t1:"
 _IDENTIFYING = ("message-id", "date", "from", "to", "cc")
 
 # Our header as `filter` writes it: on the first line, or below an mbox envelope line.
-OWN_STAMP = re.compile(rb"\A(From [^\n]*\n)?X-NBStore: [^\s;]+(?:; [a-z]+=[^\s;]+)+\r?\n")
+OWN_STAMP = re.compile(rb"\A(From [^\n]*\n)?X-NBStore: ([^\s;]+)(?:; [a-z]+=[^\s;]+)+\r?\n")
 _PREAMBLE = re.compile(rb"(?:\xef\xbb\xbf)?\n*(?:>?From (?![ \t]*:).*\n)*")
 _QUOTED_FROM = re.compile(rb"\n>+From ")
 _VERDICT = r"(?:(?:possible|probable|probably|suspected|likely|maybe|potential|not) )?" + (
@@ -40,7 +40,7 @@ class Mail:
     clients and any change of mailbox format.
     """
 
-    __slots__ = ("_id", "body_start", "data", "fields", "subject", "text")
+    __slots__ = ("_id", "body_start", "data", "fields", "stamp", "subject", "text")
 
     def __init__(self, raw: bytes) -> None:
         if not isinstance(raw, bytes | bytearray | memoryview):
@@ -59,6 +59,12 @@ class Mail:
             text = decode(self.data[self.body_start :] if self.body_start else raw)
             if text is not None and not self._parse(text.encode(errors="replace")):
                 self.text = self.data[self.body_start :].decode(errors="replace")
+        # The verdict in our own header, still percent-encoded, or "".
+        self.stamp = (
+            stamp[2].decode("latin-1")
+            if stamp
+            else first(self.fields, "x-nbstore").partition(";")[0].strip()
+        )
         self.subject = _without_tags(self.header("subject"))
 
     def _parse(self, raw: bytes) -> bool:
@@ -106,7 +112,7 @@ class Mail:
 
     @property
     def received(self) -> int | None:
-        """When the message arrived, in Unix time: by its newest Received field, or else its Date."""
+        """When it arrived, in Unix time: by its newest Received field, or else its Date."""
         from email.utils import mktime_tz, parsedate_tz
 
         for value in first(self.fields, "received").rpartition(";")[2], first(self.fields, "date"):

@@ -1,0 +1,223 @@
+"""Finding the documents under a path, and reading them."""
+
+import io
+import os
+import re
+import stat
+from collections.abc import Collection, Iterable, Iterator
+from typing import BinaryIO, NamedTuple
+
+from nbstore.documents import limits, mbox
+from nbstore.documents.mail import Mail, too_large
+from nbstore.errors import NotFoundError
+
+STANDARD_INPUT = "-"
+# A file up to this size is left for a worker to open; a larger one may be an mbox to stream.
+_SMALL = 1 << 20
+_HOUSEKEEPING = re.compile(
+    r"[.,].*|#\d+|dovecot[-.].*|courier(imap|pop3).*|maildirfolder|maildirsize|subscriptions"
+    r"|thumbs\.db|desktop\.ini|table_of_contents|msgfilterrules\.dat|popstate\.dat|.*\.msf"
+    r"|.*\.db(-wal|-shm|-lock|-queue)|__macosx",
+    re.IGNORECASE | re.DOTALL,
+)
+_PICTURE_OR_ARCHIVE = re.compile(
+    r".*\.(png|jpe?g|gif|svg|webp|pdf|zip|gz|xz|bz2|docx|xlsx|mp[34])", re.IGNORECASE | re.DOTALL
+)
+NOT_TEXT = "not mail or text"
+
+
+class Item(NamedTuple):
+    """Something to read: a file, or a message already cut from an mbox."""
+
+    source: str
+    size: int = 0
+    modified: int | None = None
+    data: bytes | None = None
+    is_message: bool = False  # one message for certain, so never split and never binary
+
+
+class Skipped(NamedTuple):
+    """A file that gives no document. `failed` tells a fault from a file that is no document."""
+
+    source: str
+    reason: str
+    failed: bool = False
+
+
+def shown(path: str) -> str:
+    """A path as valid text: bytes that are not UTF-8 are escaped."""
+    return path if path.isascii() else os.fsencode(path).decode(errors="backslashreplace")
+
+
+def is_housekeeping(name: str) -> bool:
+    return _HOUSEKEEPING.fullmatch(name) is not None
+
+
+def is_maildir(path: str) -> bool:
+    # Archives and git drop empty folders, so two of the three are enough, or `cur` alone.
+    cur, new, tmp = (os.path.isdir(os.path.join(path, name)) for name in ("cur", "new", "tmp"))
+    return cur or (new and tmp)
+
+
+def maildir_flags(name: str) -> str:
+    return name.partition(":2,")[2]
+
+
+def was_read(item: Item, mail: Mail) -> bool:
+    """Whether a client has marked a message as read, in a Maildir, an mbox or Thunderbird's way."""
+    mozilla = mail.header("x-mozilla-status")
+    return (
+        "S" in maildir_flags(os.path.basename(item.source))
+        or "R" in mail.header("status")
+        or mozilla.endswith(tuple("13579bdf"))
+    )
+
+
+def can_read_twice(path: str) -> bool:
+    return path != STANDARD_INPUT and (os.path.isdir(path) or os.path.isfile(path))
+
+
+def require(path: str) -> None:
+    """Raise unless there is something at this path."""
+    try:
+        if path != STANDARD_INPUT:
+            os.stat(path)
+    except OSError as error:
+        raise NotFoundError(
+            f"cannot read {shown(path)}: {error.strerror}; check the path"
+        ) from None
+
+
+def find(path: str, leave_out: Collection[str] = ()) -> Iterator[Item | Skipped]:
+    """Everything at or under a path, in sorted order, except the paths in `leave_out`."""
+    if path == STANDARD_INPUT:
+        import sys
+
+        return _stream(sys.stdin.buffer, Item(path))
+    if os.path.isdir(path):
+        return _tree(path, {_identity(other) for other in leave_out})
+    return _file(path, is_message=False, named=True)
+
+
+def _identity(path: str) -> tuple[int, int]:
+    status = os.stat(path)
+    return status.st_dev, status.st_ino
+
+
+def _tree(root: str, seen: set[tuple[int, int]]) -> Iterator[Item | Skipped]:
+    stack = [(root, False)]
+    while stack:
+        folder, holds_messages = stack.pop()
+        try:
+            if (identity := _identity(folder)) in seen:
+                continue
+            seen.add(identity)
+            with os.scandir(folder) as entries:
+                names = sorted((entry.name, _is_folder(entry)) for entry in entries)
+        except OSError as error:
+            yield failure(folder, error)
+            continue
+        maildir = is_maildir(folder)
+        prefix = os.path.join(folder, "")
+        below = []
+        for name, is_folder in names:
+            path = prefix + name
+            if is_folder and maildir and name == "tmp":
+                yield Skipped(path, "unfinished deliveries")
+            elif is_housekeeping(name) and not (is_folder and is_maildir(path)):
+                yield Skipped(path, "index or hidden file")
+            elif is_folder:
+                below.append((path, maildir and name in ("cur", "new")))
+            elif holds_messages and "T" in maildir_flags(name):
+                yield Skipped(path, "marked as deleted")
+            elif not holds_messages and _PICTURE_OR_ARCHIVE.fullmatch(name):
+                yield Skipped(path, NOT_TEXT)
+            else:
+                yield from _file(path, is_message=holds_messages)
+        stack += reversed(below)
+
+
+def _is_folder(entry: os.DirEntry[str]) -> bool:
+    try:
+        return entry.is_dir()
+    except OSError:
+        return False
+
+
+def _file(path: str, *, is_message: bool, named: bool = False) -> Iterator[Item | Skipped]:
+    try:
+        status = os.stat(path)
+        item = Item(path, status.st_size, int(status.st_mtime), None, is_message)
+        regular = stat.S_ISREG(status.st_mode)
+        if not regular and not named:
+            yield Skipped(path, NOT_TEXT)
+        elif regular and (is_message or item.size <= _SMALL):
+            yield item
+        else:
+            with open(path, "rb") as stream:
+                if regular and not mbox.is_mbox(stream.peek(mbox.LOOKAHEAD)):
+                    yield item
+                else:
+                    yield from _stream(stream, item)
+    except OSError as error:
+        yield failure(path, error)
+
+
+def _stream(stream: BinaryIO, item: Item) -> Iterator[Item | Skipped]:
+    """The messages of an mbox as `source:1`, `source:2`...; anything else as one document."""
+    head = stream.read(mbox.LOOKAHEAD)
+    if not mbox.is_mbox(head) or item.source.lower().endswith(".eml"):
+        data = head + stream.read(limits.MESSAGE_BYTES)
+        yield item._replace(size=len(data), data=data)
+        return
+    messages = mbox.split(stream, head)
+    message, number = next(messages), 0
+    for number, following in enumerate(messages, 1):
+        yield _message(item, f"{item.source}:{number}", message)
+        message = following
+    yield _message(item, f"{item.source}:{number + 1}" if number else item.source, message)
+
+
+def _message(mailbox: Item, source: str, data: bytes | None) -> Item | Skipped:
+    if data is None:
+        return Skipped(source, str(too_large()), failed=True)
+    return Item(source, len(data), mailbox.modified, data, is_message=True)
+
+
+def read(item: Item | Skipped) -> Iterator[tuple[Item, Mail] | Skipped]:
+    """The documents in an item. Whatever is wrong with it comes back as `Skipped`."""
+    if isinstance(item, Skipped):
+        yield item
+        return
+    if item.size > limits.MESSAGE_BYTES:
+        yield Skipped(item.source, str(too_large()), failed=True)
+        return
+    try:
+        data = item.data
+        if data is None:
+            with open(item.source, "rb", buffering=0) as file:
+                data = file.readall()
+            if not item.is_message and data.find(b"\nFrom ", 12) > 0 and mbox.is_mbox(data):
+                for message in _stream(io.BytesIO(data), item):
+                    yield from read(message)
+                return
+        mail = Mail(data)
+    except Exception as error:
+        yield failure(item.source, error)
+        return
+    if mail.is_binary and not item.is_message:
+        yield Skipped(item.source, NOT_TEXT)
+    else:
+        yield item, mail
+
+
+def documents(paths: Iterable[str]) -> Iterator[tuple[Item, Mail] | Skipped]:
+    """The documents under these paths, read one by one in this process."""
+    for path in paths:
+        for item in find(path):
+            yield from read(item)
+
+
+def failure(source: str, error: Exception) -> Skipped:
+    reason = error.strerror if isinstance(error, OSError) else None
+    return Skipped(source, reason or str(error) or type(error).__name__, failed=True)

@@ -1,0 +1,52 @@
+"""Splitting an mbox into messages, in bounded memory."""
+
+import re
+from collections.abc import Iterator
+from typing import BinaryIO
+
+from nbstore.documents import limits
+
+# Not every writer quotes body lines, so "From " alone is no proof. A separator also has an
+# envelope's date or sender, and a header (or, after a date, an empty line) below it.
+_FIELD = rb"(?:>From |[!-9;-~]{1,200}[ \t]{0,9}:)"
+_DATED = rb"[^\r\n]{0,300}? (?:Mon|Tue|Wed|Thu|Fri|Sat|Sun),? [^\r\n]{0,20}?\d:\d\d[^\r\n]{0,100}"
+_SENDER = rb" (?:-|MAILER-DAEMON|[^\s@]{1,200}@\S{1,200}) {0,9}"
+_SEPARATOR = rb"From(?= )(?:%b\r?\n(?=%b|\r?\n)|%b\r?\n(?=%b))" % (_DATED, _FIELD, _SENDER, _FIELD)
+_FIRST = re.compile(rb"(?:\xef\xbb\xbf)?[\r\n]{0,9}" + _SEPARATOR)
+_NEXT = re.compile(rb"\n" + _SEPARATOR)
+LOOKAHEAD = 1024
+_BLOCK = 1 << 20
+
+
+def is_mbox(head: bytes) -> bool:
+    """Whether a file that starts with these `LOOKAHEAD` bytes is an mbox."""
+    return _FIRST.match(head) is not None
+
+
+def split(stream: BinaryIO, head: bytes, block_size: int = _BLOCK) -> Iterator[bytes | None]:
+    """Each message with its envelope line, or None for one past the size limit.
+
+    `head` is what has been read from the stream already, and satisfies `is_mbox`.
+    """
+    buffer = bytearray(head)
+    searched = buffer.index(b"From")
+    too_large = False
+    while True:
+        block = stream.read(block_size)
+        buffer += block
+        # A separator near the end of the buffer is judged once the lines below it are in.
+        settled = len(buffer) - LOOKAHEAD if block else len(buffer)
+        start = 0
+        while (found := _NEXT.search(buffer, searched)) and found.start() < settled:
+            searched = found.start() + 1
+            too_large |= searched - start > limits.MESSAGE_BYTES
+            yield None if too_large else bytes(memoryview(buffer)[start:searched])
+            start, too_large = searched, False
+        searched = max(searched, settled)
+        if searched - start > limits.MESSAGE_BYTES:
+            start, too_large = searched, True
+        del buffer[:start]
+        searched -= start
+        if not block:
+            yield None if too_large else bytes(buffer)
+            return
