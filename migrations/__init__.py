@@ -1,0 +1,1 @@
+"""The Alembic history of a store. A revision never imports nbstore."""

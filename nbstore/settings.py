@@ -1,0 +1,151 @@
+"""A model's stored settings."""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import asdict
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from nbstore.documents.features import FeatureSettings
+from nbstore.errors import UsageError
+from nbstore.names import checked
+
+NAIVE_BAYES = ("weighted", "multinomial", "mixed", "binary", "bernoulli", "complement")
+METHODS = ("auto", *NAIVE_BAYES, "fisher")
+
+
+class _Kind(NamedTuple):
+    wanted: str
+    parse: Callable[[Any], Any]
+    allows: Callable[[Any], bool] = lambda _: True
+
+
+def _whole(value: Any) -> int:
+    return int(str(value))
+
+
+def _yes_or_no(value: Any) -> bool:
+    return ["false", "true", "no", "yes", "off", "on"].index(str(value).lower()) % 2 == 1
+
+
+def _word_list(value: Any) -> list[str]:
+    text = value if isinstance(value, str) else " ".join(value)
+    return sorted(set(text.encode().decode().replace(",", " ").replace("\0", " ").split()))
+
+
+def _one_of(*choices: str) -> _Kind:
+    return _Kind("one of " + ", ".join(choices), str, choices.__contains__)
+
+
+_SMOOTHING = _Kind("a number from 1e-10 to 1e6", float, lambda x: 1e-10 <= x <= 1e6)
+_LENGTH = _Kind("a whole number from 1 to 200", _whole, lambda n: 1 <= n <= 200)
+_KINDS = {
+    "method": _one_of(*METHODS),
+    "alpha": _SMOOTHING,
+    "prior": _one_of("learned", "uniform"),
+    "min_count": _Kind("a whole number from 1 to 1000000000", _whole, lambda n: 1 <= n <= 10**9),
+    "strength": _SMOOTHING,
+    "assumed": _Kind("a number between 0 and 1", float, lambda x: 1e-10 <= x < 1),
+    "min_length": _LENGTH,
+    "max_length": _LENGTH,
+    "digits": _Kind("true or false", _yes_or_no),
+    "stop_words": _Kind("a list of words", _word_list),
+    "lemmatize": _Kind("a language code such as en", str, lambda code: len(code) <= 3),
+}
+_THRESHOLD = _Kind("a number of at least 1", float, lambda x: 1 <= x < math.inf)
+_MINIMUM = _Kind("a number from 0 to 1", float, lambda x: 0 <= x <= 1)
+_CATEGORY = _Kind("a category, or nothing", lambda name: name and checked("category", name))
+
+SCORING_DEFAULTS: dict[str, Any] = {
+    "alpha": 1.0,
+    "prior": "learned",
+    "min_count": 1,
+    "strength": 1.0,
+    "assumed": 0.5,
+}
+FEATURE_DEFAULTS: dict[str, Any] = {**asdict(FeatureSettings()), "stop_words": []}
+DEFAULTS: dict[str, Any] = {"method": "auto", **SCORING_DEFAULTS, **FEATURE_DEFAULTS}
+
+
+def cutoff_key(method: str, category: str) -> str:
+    """The setting that holds a category's threshold (naive Bayes) or minimum (the others)."""
+    return f"{'threshold' if method in NAIVE_BAYES else 'minimum'}.{method}.{category}"
+
+
+def _kind_of(key: str) -> _Kind:
+    if key in _KINDS:
+        return _KINDS[key]
+    family, _, rest = key.partition(".")
+    method, _, category = rest.partition(".")
+    if family == "folder" and rest:
+        checked("folder", rest)
+        return _CATEGORY
+    if method in METHODS and category and key == cutoff_key(method, checked("category", category)):
+        return _THRESHOLD if family == "threshold" else _MINIMUM
+    raise UsageError(
+        f"there is no setting {key!r}; use {', '.join(_KINDS)}, threshold.METHOD.CATEGORY, "
+        "minimum.fisher.CATEGORY, minimum.auto.CATEGORY or folder.FOLDER"
+    )
+
+
+class Settings:
+    """Flat keys such as `alpha`, `threshold.weighted.spam` and `folder.Junk`. Never changes."""
+
+    def __init__(self, stored: Mapping[str, Any] | None = None) -> None:
+        self.stored = dict(stored or {})
+        self.values = DEFAULTS | self.stored
+
+    def __getitem__(self, key: str) -> Any:
+        return self.values[key]
+
+    def changed(self, changes: Mapping[str, Any]) -> "Settings":
+        """A copy with these values, given as such or as text. None restores a default."""
+        stored = dict(self.stored)
+        for key, given in changes.items():
+            kind = _kind_of(key)
+            stored.pop(key, None)
+            if given is None:
+                continue
+            try:
+                value = kind.parse(given)
+                if not kind.allows(value):
+                    raise ValueError
+            except (TypeError, ValueError):
+                raise UsageError(f"{key} must be {kind.wanted}, not {given!r:.50}") from None
+            if value != DEFAULTS.get(key):
+                stored[key] = value
+        settings = Settings(stored)
+        if settings["min_length"] > settings["max_length"]:
+            raise UsageError("min_length is above max_length; set both")
+        if changes.get("lemmatize"):
+            settings.features.count_words("x" * settings["min_length"])  # fail now, not mid-import
+        return settings
+
+    @cached_property
+    def features(self) -> FeatureSettings:
+        values = {key: self[key] for key in FEATURE_DEFAULTS}
+        values["stop_words"] = tuple(values["stop_words"])
+        return FeatureSettings(**values)
+
+    @cached_property
+    def folders(self) -> dict[str, str]:
+        """The category of each folder that has one set; "" leaves a folder out."""
+        keys = (key for key in self.stored if key.startswith("folder."))
+        return {key.removeprefix("folder."): self[key] for key in keys}
+
+    def cutoff(self, method: str, category: str) -> float | None:
+        cutoff: float | None = self.stored.get(cutoff_key(method, category))
+        return cutoff
+
+    def following(self, old: str, new: str | None) -> "Settings":
+        """A copy in which what named the category `old` names `new`, or is gone if that is None."""
+        changes: dict[str, Any] = {}
+        for method in METHODS:
+            changes[cutoff_key(method, old)] = None
+            if new is not None and self.cutoff(method, new) is None:
+                changes[cutoff_key(method, new)] = self.cutoff(method, old)
+        # The folder of the old name keeps its mail, and the next import must not undo the change.
+        for folder, category in ({old: old} | self.folders).items():
+            if category == old:
+                changes[f"folder.{folder}"] = None if new == folder else new
+        return self.changed(changes)

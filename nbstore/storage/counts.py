@@ -1,0 +1,144 @@
+"""Adding documents to the counts and taking them out, with every total kept in step."""
+
+from typing import Any
+
+from sqlalchemy import BigInteger, ColumnElement, Integer, bindparam, literal_column, select, true
+
+from nbstore.storage.batch import DOCUMENTS_SHIFT, WEIGHT_SHIFT, Entry, Tallies, unpacked
+from nbstore.storage.dialects import Dialect, as_json, in_model
+from nbstore.storage.model import Model
+from nbstore.storage.schema import categories, feature_counts, models
+from nbstore.storage.transaction import Transaction
+
+COUNTS = ("documents", "occurrences", "weight")
+TOTALS = (*COUNTS, "presences")
+
+
+def unpacked_counts(value: ColumnElement[Any]) -> list[ColumnElement[int]]:
+    """The `COUNTS` in one of a tally's integers."""
+
+    def bits(low: int, high: int) -> ColumnElement[int]:
+        shifted = value.op(">>", return_type=BigInteger)(literal_column(str(low)))
+        return shifted.op("&", return_type=BigInteger)(literal_column(str((1 << high - low) - 1)))
+
+    return [bits(DOCUMENTS_SHIFT, 63), bits(0, WEIGHT_SHIFT), bits(WEIGHT_SHIFT, DOCUMENTS_SHIFT)]
+
+
+def _add_to_counts(dialect: Dialect) -> Any:
+    pairs = dialect.pairs()
+    model, category, sign = (bindparam(n, type_=Integer) for n in ("model", "category", "sign"))
+    counts = (count * sign for count in unpacked_counts(pairs.c.value))
+    return add_on_conflict(dialect, select(model, pairs.c.key, category, *counts).where(true()))
+
+
+def add_on_conflict(dialect: Dialect, rows: Any) -> Any:
+    """Add rows of a model id, a feature, a category id and the `COUNTS` to the counts."""
+    insert = dialect.insert(feature_counts).from_select(
+        ["model_id", "feature", "category_id", *COUNTS], rows
+    )
+    sums = {name: feature_counts.c[name] + insert.excluded[name] for name in COUNTS}
+    return insert.on_conflict_do_update(index_elements=feature_counts.primary_key, set_=sums)
+
+
+def _insert_category(_: Dialect) -> Any:
+    return (
+        categories.insert()
+        .values(model_id=bindparam("model"), name=bindparam("name"), **dict.fromkeys(TOTALS, 0))
+        .returning(categories.c.id)
+    )
+
+
+def _add_to_category(_: Dialect) -> Any:
+    sums = {name: categories.c[name] + bindparam(f"more_{name}") for name in TOTALS}
+    return categories.update().where(categories.c.id == bindparam("category")).values(sums)
+
+
+def _delete_empty_categories(_: Dialect) -> Any:
+    return categories.delete().where(in_model(categories), categories.c.documents <= 0)
+
+
+def _add_to_vocabulary(_: Dialect) -> Any:
+    return (
+        models.update()
+        .where(models.c.id == bindparam("model"))
+        .values(
+            vocabulary=models.c.vocabulary + bindparam("more"), generation=models.c.generation + 1
+        )
+    )
+
+
+def _count_present(dialect: Dialect) -> Any:
+    return dialect.count_present()
+
+
+def _delete_empty_counts(dialect: Dialect) -> Any:
+    return dialect.delete_empty_counts()
+
+
+class CountWriter:
+    """The changes of one transaction to one model's counts. Call `finish` before the commit."""
+
+    def __init__(self, transaction: Transaction, model: Model) -> None:
+        self._transaction, self._model = transaction, model.id
+        self._category_ids = {category.name: category.id for category in model.categories}
+        self._added, self._removed = Tallies(), Tallies()
+        self._is_empty = not model.categories
+        self._has_removed = False
+        self._new_features = 0
+
+    def category_id(self, name: str) -> int:
+        if name not in self._category_ids:
+            found = self._transaction.value(_insert_category, model=self._model, name=name)
+            self._category_ids[name] = found
+        return self._category_ids[name]
+
+    def add(self, entry: Entry) -> None:
+        self._tally(self._added, entry)
+
+    def remove(self, entry: Entry) -> None:
+        self._tally(self._removed, entry)
+
+    def add_summed(self, tallies: Tallies) -> None:
+        self._write(tallies, 1)
+
+    def finish(self) -> None:
+        self._flush()
+        if self._has_removed:
+            self._transaction.run(_delete_empty_categories, model=self._model)
+        self._transaction.run(_add_to_vocabulary, model=self._model, more=self._new_features)
+
+    def _tally(self, tallies: Tallies, entry: Entry) -> None:
+        tallies[entry.category].add(unpacked(entry))
+        if tallies.is_full():
+            self._flush()
+
+    def _flush(self) -> None:
+        # Additions go first: a removal may be of a document that this transaction added.
+        for tallies, sign in (self._added, 1), (self._removed, -1):
+            self._write(tallies, sign)
+            tallies.clear()
+
+    def _write(self, tallies: Tallies, sign: int) -> None:
+        if not tallies:
+            return
+        run, model = self._transaction.run, self._model
+        features = set[str]().union(*(tally.counts for tally in tallies.values()))
+        keys = as_json(sorted(features)) if sign < 0 or not self._is_empty else ""
+        before = self._present(keys) if keys else 0
+        self._is_empty = False
+
+        for name, tally in tallies.items():
+            category = self.category_id(name)
+            totals = {f"more_{total}": sign * getattr(tally, total) for total in TOTALS}
+            run(_add_to_category, category=category, **totals)
+            pairs = as_json(tally.counts)
+            run(_add_to_counts, model=model, category=category, sign=sign, pairs=pairs)
+
+        if sign < 0:
+            self._has_removed = True
+            run(_delete_empty_counts, model=model, keys=keys)
+        self._new_features += (self._present(keys) if sign < 0 else len(features)) - before
+
+    def _present(self, keys: str) -> int:
+        present: int = self._transaction.value(_count_present, model=self._model, keys=keys)
+        return present

@@ -1,0 +1,137 @@
+"""Connections and transactions, and the one place where a driver's errors become ours."""
+
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from typing import Any
+
+from sqlalchemy import Engine, exc
+
+from nbstore.errors import NBStoreError, UsageError
+from nbstore.storage.transaction import Query, Row, Statements, Transaction
+
+
+class Database(ABC):
+    """One SQLite file or Postgres database. Safe to share between threads."""
+
+    name: str  # for messages, so without a password
+    statements: Statements
+    driver_error: type[Exception]
+    begin_read: str
+    begin_write: str
+
+    def __init__(self, engine: Engine, *, owns_engine: bool, timeout: float) -> None:
+        self.engine, self.owns_engine, self.timeout = engine, owns_engine, timeout
+        self._process = os.getpid()
+        self._inherited: list[object] = []
+        self._closed = False
+
+    @abstractmethod
+    def _borrowed(self, connection: Any, info: dict[Any, Any]) -> AbstractContextManager[object]:
+        """Put a pooled connection under our control, and hand it back as it was."""
+
+    @abstractmethod
+    def _explained(self, error: Exception) -> NBStoreError:
+        """Our error for one of the driver's."""
+
+    @abstractmethod
+    def user_query(self, sql: str) -> Generator[Row]:
+        """Run a user's SELECT, refusing any write. The first row has the column names."""
+
+    @abstractmethod
+    def lock(self, transaction: Transaction, names: Iterable[str]) -> None:
+        """Wait to be the only writer of these models."""
+
+    @abstractmethod
+    def has_table(self, transaction: Transaction, name: str) -> bool: ...
+
+    @abstractmethod
+    def prepare(self) -> None:
+        """Make a database ready to have the schema created in it."""
+
+    @abstractmethod
+    def shrink(self, *, thoroughly: bool) -> None:
+        """Give the space of deleted rows back."""
+
+    @abstractmethod
+    def damage(self, transaction: Transaction) -> str | None:
+        """What the database finds wrong with its own files, if anything."""
+
+    def turn(self) -> AbstractContextManager[object]:
+        """Held around each write."""
+        return nullcontext()
+
+    def _after_write(self, connection: Any) -> None:
+        return
+
+    @contextmanager
+    def errors(self) -> Iterator[None]:
+        try:
+            yield
+        except exc.DBAPIError as error:
+            raise self._explained(error.orig or error) from None
+        except (self.driver_error, exc.TimeoutError) as error:
+            raise self._explained(error) from None
+
+    @contextmanager
+    def connect(self, begin: str = "") -> Iterator[Transaction]:
+        """A connection in the transaction that `begin` starts, committed unless it raises."""
+        if self._closed:
+            raise UsageError("the store is closed; open it again")
+        if self._process != os.getpid():
+            # No connection may cross a fork, not even to be closed.
+            self._inherited.append(self.engine.pool)
+            self.engine.dispose(close=False)
+            self._process = os.getpid()
+        with self.errors():
+            pooled = self.engine.raw_connection()
+            connection: Any = pooled.driver_connection
+            try:
+                with self._borrowed(connection, pooled.info):
+                    try:
+                        if begin:
+                            connection.execute(begin)
+                        yield Transaction(connection, self.statements)
+                        connection.commit()
+                    except BaseException:
+                        with suppress(self.driver_error):
+                            connection.rollback()
+                        raise
+                    if begin == self.begin_write:
+                        self._after_write(connection)
+            finally:
+                if getattr(connection, "closed", False):
+                    pooled.invalidate()
+                pooled.close()
+
+    def read(self) -> AbstractContextManager[Transaction]:
+        """One snapshot. It never waits for a writer."""
+        return self.connect(self.begin_read)
+
+    @contextmanager
+    def write(self, *models: str) -> Iterator[Transaction]:
+        """One transaction, as the only writer of these models."""
+        with self.turn(), self.connect(self.begin_write) as transaction:
+            self.lock(transaction, models)
+            yield transaction
+
+    def rows(self, query: Query, /, **parameters: Any) -> list[Row]:
+        """One query, which is a snapshot by itself."""
+        with self.connect() as transaction:
+            return transaction.rows(query, **parameters)
+
+    def close(self) -> None:
+        self._closed = True
+        if self.owns_engine and self._process == os.getpid():
+            self.engine.dispose()
+
+
+def column_names(description: Any) -> Row:
+    """A result's column names, numbered where one is repeated so that each can be a key."""
+    names = [column[0] for column in description or ()]
+    return tuple(f"{name}:{i + 1}" if name in names[:i] else name for i, name in enumerate(names))
+
+
+def first_line(error: BaseException) -> str:
+    return " ".join(str(error).strip().partition("\n")[0].split())

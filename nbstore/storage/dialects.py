@@ -1,0 +1,132 @@
+"""Where the SQL for SQLite and for Postgres differs."""
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+import orjson
+from sqlalchemy import (
+    BigInteger,
+    ColumnElement,
+    Delete,
+    Integer,
+    Subquery,
+    Table,
+    Text,
+    bindparam,
+    cast,
+    func,
+    literal_column,
+    select,
+    true,
+)
+
+from nbstore.storage.schema import feature_counts
+
+
+def in_model(table: Table) -> ColumnElement[bool]:
+    return table.c.model_id == bindparam("model", type_=Integer)
+
+
+def as_json(value: Any) -> str:
+    """A set travels as one JSON parameter, so no statement meets a limit on parameters."""
+    return orjson.dumps(value, option=orjson.OPT_SORT_KEYS).decode()
+
+
+class Dialect(ABC):
+    name: str
+
+    @abstractmethod
+    def insert(self, table: Table) -> Any:
+        """An INSERT that can take an ON CONFLICT clause."""
+
+    @abstractmethod
+    def pairs(self) -> Subquery:
+        """The `key` and integer `value` of each member of the JSON object `:pairs`."""
+
+    @abstractmethod
+    def matching(self, key: ColumnElement[Any], *columns: ColumnElement[Any]) -> Subquery:
+        """These columns of the model's rows whose key is in the JSON array `:keys`, by index."""
+
+    @abstractmethod
+    def count_present(self) -> Any:
+        """How many of the features in `:keys` the model has."""
+
+    @abstractmethod
+    def delete_empty_counts(self) -> Delete:
+        """Remove the rows that have dropped to zero, among the features in `:keys`."""
+
+
+class SQLite(Dialect):
+    name = "sqlite"
+
+    def insert(self, table: Table) -> Any:
+        from sqlalchemy.dialects.sqlite import insert
+
+        return insert(table)
+
+    def pairs(self) -> Subquery:
+        each = func.json_each(bindparam("pairs")).table_valued("key", "value")
+        return select(each.c.key, each.c.value).subquery()
+
+    def _keys(self) -> Any:
+        return func.json_each(bindparam("keys")).table_valued("value")
+
+    def matching(self, key: ColumnElement[Any], *columns: ColumnElement[Any]) -> Subquery:
+        wanted = key.in_(select(self._keys().c.value))
+        return select(key, *columns).where(in_model(key.table), wanted).subquery()
+
+    def count_present(self) -> Any:
+        keys = self._keys()
+        found = select(1).where(in_model(feature_counts), feature_counts.c.feature == keys.c.value)
+        return select(func.count()).select_from(keys).where(found.exists())
+
+    def delete_empty_counts(self) -> Delete:
+        counts = feature_counts.c
+        wanted = counts.feature.in_(select(self._keys().c.value))
+        return feature_counts.delete().where(
+            in_model(feature_counts), wanted, counts.documents <= 0
+        )
+
+
+class Postgres(Dialect):
+    name = "postgresql"
+
+    def insert(self, table: Table) -> Any:
+        from sqlalchemy.dialects.postgresql import insert
+
+        return insert(table)
+
+    def _json(self, name: str) -> ColumnElement[Any]:
+        from sqlalchemy.dialects.postgresql import JSON
+
+        return cast(bindparam(name, type_=Text), JSON)
+
+    def pairs(self) -> Subquery:
+        each = func.json_each_text(self._json("pairs")).table_valued("key", "value")
+        return select(each.c.key, cast(each.c.value, BigInteger).label("value")).subquery()
+
+    def _lookup(
+        self, key: ColumnElement[Any], columns: tuple[ColumnElement[Any], ...], first_only: bool
+    ) -> Subquery:
+        # With stale statistics a join or IN scans the whole model. OFFSET 0 keeps the planner
+        # from rewriting this lookup per key into one.
+        keys = func.json_array_elements_text(self._json("keys")).table_valued("value")
+        rows = select(key, *columns).where(in_model(key.table), key == keys.c.value)
+        rows = rows.limit(literal_column("1")) if first_only else rows.offset(literal_column("0"))
+        found = rows.lateral()
+        return select(found).select_from(keys.join(found, true())).subquery()
+
+    def matching(self, key: ColumnElement[Any], *columns: ColumnElement[Any]) -> Subquery:
+        return self._lookup(key, columns, first_only=False)
+
+    def count_present(self) -> Any:
+        return select(func.count()).select_from(self._lookup(feature_counts.c.feature, (), True))
+
+    def delete_empty_counts(self) -> Delete:
+        counts = feature_counts.c
+        address: ColumnElement[Any] = literal_column("ctid")
+        rows = self.matching(counts.feature, counts.documents, address.label("address"))
+        empty = select(rows.c.address).where(rows.c.documents <= 0).correlate(None)
+        return feature_counts.delete().where(
+            address == func.any(func.array(empty.scalar_subquery()))
+        )

@@ -1,0 +1,146 @@
+"""The rows of the ledger and of forgotten ids."""
+
+from collections.abc import Collection, Iterable, Iterator
+from typing import Any
+
+from sqlalchemy import Table, bindparam, literal_column, null, select
+
+from nbstore.errors import StoreError
+from nbstore.storage.batch import Entry
+from nbstore.storage.dialects import Dialect, as_json, in_model
+from nbstore.storage.model import Model
+from nbstore.storage.schema import documents, forgotten
+from nbstore.storage.transaction import Query, Row, Transaction
+
+_LABEL = documents.c["category_id", "origin", "received", "learned", "extractor", "source"]
+_PAGE = 500
+
+
+def _labels(dialect: Dialect) -> Any:
+    return select(dialect.matching(documents.c.id, *_LABEL), null())
+
+
+def _entries(dialect: Dialect) -> Any:
+    return select(dialect.matching(documents.c.id, *_LABEL, documents.c.features))
+
+
+def _page(table: Table, *columns: Any) -> Any:
+    return (
+        select(table.c.id, *columns)
+        .where(in_model(table), table.c.id > bindparam("after"))
+        .order_by(table.c.id)
+        .limit(literal_column(str(_PAGE)))
+    )
+
+
+def _page_of_entries(_: Dialect) -> Any:
+    return _page(documents, *_LABEL, documents.c.features)
+
+
+def _page_of_forgotten(_: Dialect) -> Any:
+    return _page(forgotten, forgotten.c.received, forgotten.c.forgotten)
+
+
+def _forgotten_among(dialect: Dialect) -> Any:
+    return select(dialect.matching(forgotten.c.id, forgotten.c.forgotten))
+
+
+def upsert(dialect: Dialect, table: Table) -> Any:
+    """Insert or replace a row, given a parameter for each column."""
+    insert = dialect.insert(table).values({column: bindparam(column.name) for column in table.c})
+    rest = {column: insert.excluded[column.name] for column in table.c if not column.primary_key}
+    return insert.inline().on_conflict_do_update(index_elements=table.primary_key, set_=rest)
+
+
+def _put_entry(dialect: Dialect) -> Any:
+    return upsert(dialect, documents)
+
+
+def _put_forgotten(dialect: Dialect) -> Any:
+    return upsert(dialect, forgotten)
+
+
+def _delete_entry(_: Dialect) -> Any:
+    return documents.delete().where(in_model(documents), documents.c.id == bindparam("id"))
+
+
+def _delete_forgotten(_: Dialect) -> Any:
+    return forgotten.delete().where(in_model(forgotten), forgotten.c.id == bindparam("id"))
+
+
+def _as_entries(model: Model, rows: Iterable[Row]) -> Iterator[Entry]:
+    names = {category.id: category.name for category in model.categories}
+    for row in rows:
+        if row[1] not in names:
+            raise StoreError(
+                f"the category of document {row[0]} is gone; run `nbstore check --repair`"
+            )
+        yield Entry(row[0], names[row[1]], *row[2:])
+
+
+def _pages(transaction: Transaction, query: Query, model: Model) -> Iterator[Row]:
+    after = ""
+    while rows := transaction.rows(query, model=model.id, after=after):
+        yield from rows
+        after = rows[-1][0]
+
+
+def find(
+    transaction: Transaction, model: Model, ids: Collection[str], *, features: bool = True
+) -> dict[str, Entry]:
+    """The entries that the ledger has for these ids."""
+    if not ids or not model.categories:
+        return {}
+    query = _entries if features else _labels
+    rows = transaction.rows(query, model=model.id, keys=as_json(list(set(ids))))
+    return {entry.id: entry for entry in _as_entries(model, rows)}
+
+
+def rows(transaction: Transaction, model: Model) -> Iterator[Row]:
+    """The whole ledger in order of id, a page in memory at a time, with categories as ids."""
+    return _pages(transaction, _page_of_entries, model)
+
+
+def entries(transaction: Transaction, model: Model) -> Iterator[Entry]:
+    return _as_entries(model, rows(transaction, model))
+
+
+def put(transaction: Transaction, model: Model, rows: Iterable[tuple[Entry, int]]) -> None:
+    """Write entries, each with its category's id."""
+    transaction.run_many(
+        _put_entry,
+        (
+            dict(zip(Entry._fields, entry, strict=True), model_id=model.id, category_id=category)
+            for entry, category in rows
+        ),
+    )
+
+
+def delete(transaction: Transaction, model: Model, ids: Iterable[str]) -> None:
+    transaction.run_many(_delete_entry, ({"model": model.id, "id": id} for id in ids))
+
+
+def forgotten_among(transaction: Transaction, model: Model, ids: Collection[str]) -> dict[str, int]:
+    """When each of these ids was forgotten, for those that were."""
+    if not ids:
+        return {}
+    return dict(transaction.rows(_forgotten_among, model=model.id, keys=as_json(list(set(ids)))))
+
+
+def all_forgotten(transaction: Transaction, model: Model) -> Iterator[Row]:
+    """Each forgotten id, with when its document was received and when it was forgotten."""
+    return _pages(transaction, _page_of_forgotten, model)
+
+
+def mark_forgotten(transaction: Transaction, model: Model, rows: Iterable[Row]) -> None:
+    transaction.run_many(
+        _put_forgotten,
+        (
+            {"model_id": model.id, "id": id, "received": received, "forgotten": when}
+            for id, received, when in rows
+        ),
+    )
+
+
+def unmark_forgotten(transaction: Transaction, model: Model, ids: Iterable[str]) -> None:
+    transaction.run_many(_delete_forgotten, ({"model": model.id, "id": id} for id in ids))

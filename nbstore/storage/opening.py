@@ -1,0 +1,144 @@
+"""From a path, URL or Engine to a database that has the current schema."""
+
+import os
+import re
+import threading
+from typing import Any
+
+from sqlalchemy import URL, Engine, column, exc, make_url, select, table
+
+from nbstore.errors import NBStoreError, StoreError, UsageError
+from nbstore.storage.database import Database, first_line
+from nbstore.storage.dialects import Dialect
+from nbstore.storage.schema import REVISION, VERSION_TABLE
+from nbstore.storage.sqlite import SQLiteDatabase, no_store
+from nbstore.storage.transaction import Transaction
+
+Target = str | os.PathLike[str] | URL | Engine
+
+_URL = re.compile(r"[a-z][a-z0-9+]*://|(sqlite|postgres\w*)(\+\w+)?:", re.IGNORECASE)
+_ALEMBIC = threading.Lock()  # its context is global
+_SCHEMA_LOCK = ""  # no model has this name
+
+
+def open_database(target: Target, *, create: bool, timeout: float) -> Database:
+    """A database at the current revision. Only `upgrade` changes one that has a schema."""
+    database = _connect(target, create, timeout)
+    try:
+        with database.connect() as transaction:
+            revision = _revision(database, transaction)
+        if revision is None and create:
+            _migrate(database)
+        elif revision is None:
+            raise no_store(database.name)
+        else:
+            require_current(database.name, revision)
+    except BaseException:
+        database.close()
+        raise
+    return database
+
+
+def upgrade(target: Target, *, timeout: float = 60) -> tuple[str, str]:
+    """Bring a store to the current format, all or nothing. Returns the old and new revisions."""
+    database = _connect(target, False, timeout)
+    try:
+        with database.connect() as transaction:
+            revision = _revision(database, transaction)
+        if revision is None:
+            raise no_store(database.name)
+        if revision != REVISION:
+            _refuse_newer(database.name, revision)
+            _migrate(database)
+        return revision, REVISION
+    finally:
+        database.close()
+
+
+def stored_revision(_: Dialect) -> Any:
+    return select(table(VERSION_TABLE, column("version_num")))
+
+
+def require_current(name: str, revision: str) -> None:
+    _refuse_newer(name, revision)
+    if revision != REVISION:
+        raise StoreError(f"the store {name} has the older format {revision}; run `nbstore upgrade`")
+
+
+def _refuse_newer(name: str, revision: str) -> None:
+    # Revisions are numbered in order, which spares importing Alembic to compare them.
+    if not (re.fullmatch(r"\d{4}", revision) and revision <= REVISION):
+        raise StoreError(
+            f"the store {name} has format {revision}, from a newer release; upgrade nbstore"
+        )
+
+
+def _revision(database: Database, transaction: Transaction) -> str | None:
+    if not database.has_table(transaction, VERSION_TABLE):
+        return None
+    revision: str | None = transaction.value(stored_revision)
+    return revision
+
+
+def _connect(target: Target, create: bool, timeout: float) -> Database:
+    if not isinstance(target, Engine | URL):
+        text = os.fspath(target)
+        if not text:
+            raise UsageError("the store's path is empty; give a path or a URL")
+        if not (isinstance(target, str) and _URL.match(text)):
+            return SQLiteDatabase(os.path.expanduser(text), create=create, timeout=timeout)
+        try:
+            target = make_url(text)
+        except (exc.ArgumentError, ValueError):
+            raise UsageError(
+                "cannot read the store's URL; write postgresql://USER@HOST/DATABASE or a path"
+            ) from None
+    url = target.url if isinstance(target, Engine) else target
+    backend = url.get_backend_name()
+    if backend == "sqlite" and isinstance(target, Engine):
+        return SQLiteDatabase(target, create=create, timeout=timeout)
+    if backend == "sqlite" and not url.host:
+        path = url.database or ""
+        path = path.removeprefix("file:") if "uri" in url.query else path
+        read_only = url.query.get("mode") == "ro"
+        return SQLiteDatabase(path, create=create, timeout=timeout, read_only=read_only)
+    if backend in ("postgresql", "postgres"):
+        from nbstore.storage.postgres import PostgresDatabase
+
+        return PostgresDatabase(target, timeout=timeout)
+    raise UsageError(f"cannot use this {backend} URL; write sqlite:///PATH or postgresql://...")
+
+
+def _migrate(database: Database) -> None:
+    from alembic import command
+    from alembic.config import Config
+
+    config = Config()
+    config.set_main_option("script_location", _migrations_folder().replace("%", "%%"))
+    with _ALEMBIC, database.turn():
+        database.prepare()
+        try:
+            with database.errors(), database.engine.connect() as connection, connection.begin():
+                driver: Any = connection.connection.driver_connection
+                driver.rollback()  # the caller's Engine may have begun in its own way
+                driver.execute(database.begin_write)
+                transaction = Transaction(driver, database.statements)
+                database.lock(transaction, [_SCHEMA_LOCK])
+                # Another process may have done the work while this one waited.
+                revision = _revision(database, transaction)
+                if revision != REVISION:
+                    _refuse_newer(database.name, revision or REVISION)
+                    config.attributes["connection"] = connection
+                    command.upgrade(config, REVISION)
+        except NBStoreError:
+            raise
+        except Exception as error:
+            raise StoreError(
+                f"the migration failed and {database.name} is unchanged: {first_line(error)}"
+            ) from error
+
+
+def _migrations_folder() -> str:
+    from importlib import import_module
+
+    return str(import_module("nbstore.migrations").__path__[0])

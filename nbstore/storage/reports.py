@@ -1,0 +1,105 @@
+"""Questions about the counts."""
+
+import math
+from collections.abc import Collection
+from typing import Any, NamedTuple
+
+from sqlalchemy import Double, Integer, bindparam, cast, func, select
+
+from nbstore.storage.dialects import Dialect, as_json, in_model
+from nbstore.storage.model import Model
+from nbstore.storage.schema import categories, feature_counts, models
+from nbstore.storage.transaction import Transaction
+
+_counts = feature_counts.c
+
+
+class CategoryStats(NamedTuple):
+    documents: int
+    occurrences: int
+
+
+class Stats(NamedTuple):
+    model: str
+    documents: int
+    features: int
+    generation: int
+    categories: dict[str, CategoryStats]
+
+
+class Telling(NamedTuple):
+    """A feature's documents in a category and outside it, and ln of the ratio of the rates."""
+
+    category: str
+    feature: str
+    documents: int
+    elsewhere: int
+    log_ratio: float
+
+
+def stats(model: Model) -> Stats:
+    totals = {c.name: CategoryStats(c.documents, c.occurrences) for c in model.categories}
+    return Stats(model.name, model.documents, model.vocabulary, model.generation, totals)
+
+
+def _document_counts(dialect: Dialect) -> Any:
+    return select(dialect.matching(_counts.feature, _counts.category_id, _counts.documents))
+
+
+def documents_with(
+    transaction: Transaction, model: Model, features: Collection[str]
+) -> dict[str, dict[str, int]]:
+    """For each known feature, how many documents have it in each category that has seen it."""
+    names = {category.id: category.name for category in model.categories}
+    found: dict[str, dict[str, int]] = {}
+    keys = as_json(list(features))
+    for feature, category, count in transaction.rows(_document_counts, model=model.id, keys=keys):
+        found.setdefault(feature, {})[names[category]] = count
+    return found
+
+
+def _model_sizes(_: Dialect) -> Any:
+    return (
+        select(models.c.name, func.coalesce(func.sum(categories.c.documents), 0))
+        .join_from(models, categories, categories.c.model_id == models.c.id, isouter=True)
+        .group_by(models.c.name)
+        .order_by(models.c.name)
+    )
+
+
+def model_sizes(transaction: Transaction) -> dict[str, int]:
+    return {name: int(documents) for name, documents in transaction.rows(_model_sizes)}
+
+
+def _most_telling(_: Dialect) -> Any:
+    everywhere = func.sum(_counts.documents).over(partition_by=_counts.feature)
+    rows = (
+        select(*_counts["feature", "category_id", "documents"], everywhere.label("everywhere"))
+        .where(in_model(feature_counts))
+        .subquery()
+    )
+    elsewhere = cast(rows.c.everywhere - rows.c.documents, Integer)
+    # Within one category this has the order of the ratio of its rate to the others'.
+    ratio = (cast(rows.c.documents, Double) + 1) / (cast(elsewhere, Double) + 1)
+    place = func.row_number().over(
+        partition_by=rows.c.category_id, order_by=[ratio.desc(), rows.c.feature]
+    )
+    ranked = select(rows, elsewhere.label("elsewhere"), place.label("place")).subquery()
+    return (
+        select(*ranked.c["category_id", "feature", "documents", "elsewhere"])
+        .where(ranked.c.place <= bindparam("limit", type_=Integer))
+        .order_by(ranked.c.place)
+    )
+
+
+def top(transaction: Transaction, model: Model, limit: int) -> list[Telling]:
+    """Each category's features with the highest ratio of its document rate to the others' rate."""
+    by_id = {category.id: category for category in model.categories}
+    found = []
+    for id, feature, inside, outside in transaction.rows(
+        _most_telling, model=model.id, limit=min(limit, 2**31 - 1)
+    ):
+        size = by_id[id].documents
+        ratio = (inside + 1) / (size + 2) / ((outside + 1) / (model.documents - size + 2))
+        found.append(Telling(by_id[id].name, feature, inside, outside, math.log(ratio)))
+    return sorted(found, key=lambda telling: telling.category)

@@ -1,0 +1,155 @@
+"""A model as JSON Lines: the backup, the move to another database, and the merge."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import orjson
+
+from nbstore.documents.features import extract
+from nbstore.errors import DocumentError, NBStoreError, UsageError
+from nbstore.names import checked
+from nbstore.settings import FEATURE_DEFAULTS, Settings
+from nbstore.storage import expiry, learning, ledger
+from nbstore.storage import model as models
+from nbstore.storage.batch import CORRECTION, IMPORT, Batch, Entry, unpacked
+from nbstore.storage.learning import Rule
+from nbstore.storage.model import Model
+from nbstore.storage.transaction import Row, Transaction
+
+FORMAT = 1
+FORGOTTEN_HERE = "forgotten"
+_LABEL = ("id", "category", "origin", "received", "learned", "extractor", "source")
+
+
+def dump(transaction: Transaction, model: Model) -> Iterator[bytes]:
+    def line(**record: Any) -> bytes:
+        return orjson.dumps(record, option=orjson.OPT_APPEND_NEWLINE)
+
+    yield line(
+        nbstore_dump=FORMAT, model=model.name, settings=model.settings.stored, horizon=model.horizon
+    )
+    lines = 1
+    for entry in ledger.entries(transaction, model):
+        lines += 1
+        yield line(**dict(zip(_LABEL, entry, strict=False)), features=unpacked(entry))
+    for id, received, when in ledger.all_forgotten(transaction, model):
+        lines += 1
+        yield line(id=id, received=received, forgotten=when)
+    # A dump that was cut short between two lines would look whole without this.
+    yield line(end=lines + 1)
+
+
+class Loader:
+    """Reads a dump into a model within one transaction."""
+
+    def __init__(self, transaction: Transaction, name: str) -> None:
+        self._transaction, self._name = transaction, name
+        self._batch = Batch(None)
+        self._forgotten: dict[str, Row] = {}
+        self._horizon = 0
+        self.outcomes: Counter[str] = Counter()
+
+    def load(self, lines: Iterable[bytes | str]) -> Counter[str]:
+        number, ended = 0, False
+        for number, record in _records(lines):
+            try:
+                if ended:
+                    raise ValueError("it follows the end line")
+                if number == 1:
+                    self._take_header(record)
+                elif ended := "end" in record:
+                    if record["end"] != number:
+                        raise ValueError(f"it should be line {record['end']}")
+                elif "forgotten" in record:
+                    times = _time(record["received"]), _time(record["forgotten"])
+                    self._forgotten[record["id"]] = (checked("document id", record["id"]), *times)
+                else:
+                    self._take_document(record)
+            except (KeyError, TypeError, ValueError, AttributeError) as error:
+                if number == 1 and isinstance(error, NBStoreError):
+                    raise
+                cause = f"it lacks {error}" if isinstance(error, KeyError) else error
+                raise _damaged(f"line {number} is damaged ({cause})") from None
+            if self._batch.is_full() or len(self._forgotten) >= 4000:
+                self._write()
+        if not ended:
+            raise _damaged(f"it is cut short after line {number}")
+        self._write()
+        model = self._model()
+        # The dump's own documents may lie behind its horizon, so that comes last.
+        model = model._replace(horizon=max(model.horizon, self._horizon))
+        models.save(self._transaction, model)
+        expiry.bound_forgotten(self._transaction, model)
+        return self.outcomes
+
+    def _model(self) -> Model:
+        return models.load(self._transaction, self._name)
+
+    def _take_header(self, record: dict[str, Any]) -> None:
+        if "nbstore_dump" not in record:
+            raise DocumentError("this is no dump; give a file that `nbstore dump` wrote")
+        if record["nbstore_dump"] != FORMAT:
+            raise DocumentError("the dump is from a newer release; upgrade nbstore")
+        self._horizon = _time(record["horizon"])
+        theirs, model = Settings().changed(record["settings"]), self._model()
+        ours = model.settings.stored
+        if not model.categories:
+            ours = {key: value for key, value in ours.items() if key not in FEATURE_DEFAULTS}
+        elif different := [key for key in FEATURE_DEFAULTS if theirs[key] != model.settings[key]]:
+            raise UsageError(
+                f"the dump and the model {self._name!r} differ in {', '.join(different)}, so their "
+                "features do not match; load it into a new model with --model"
+            )
+        models.save(self._transaction, model._replace(settings=Settings(theirs.stored | ours)))
+
+    def _take_document(self, record: dict[str, Any]) -> None:
+        id, category, origin, received, learned, extractor, source = (record[key] for key in _LABEL)
+        if origin not in (IMPORT, CORRECTION) or "\0" in (source or "") + "":
+            raise ValueError("its origin or source cannot be stored")
+        if not isinstance(record["features"], dict) or _time(extractor) > 2**30:
+            raise ValueError("its features or extractor cannot be stored")
+        names = checked("document id", id), checked("category", category), origin
+        entry = Entry(*names, _time(received), _time(learned), extractor, source, None)
+        is_digest = id.startswith(("m1:", "t1:"))
+        bag = extract(record["features"], Settings().features)
+        self._batch.add(entry._replace(is_digest=is_digest), bag)
+
+    def _write(self) -> None:
+        transaction = self._transaction
+        outcomes = learning.learn(transaction, self._model(), self._batch, Rule.MERGE)
+        self.outcomes.update(map(str, outcomes))
+        self._batch = Batch(None)
+
+        model, theirs = self._model(), self._forgotten
+        for id, entry in ledger.find(transaction, model, theirs, features=False).items():
+            if learning.outlives(entry, theirs[id][2]):
+                del theirs[id]
+        ours = ledger.forgotten_among(transaction, model, theirs)
+        if gone := learning.forget(transaction, model, theirs):
+            self.outcomes[FORGOTTEN_HERE] += len(gone)
+        later = (row for id, row in theirs.items() if row[2] > ours.get(id, -1))
+        ledger.mark_forgotten(transaction, model, later)
+        self._forgotten = {}
+
+
+def _records(lines: Iterable[bytes | str]) -> Iterator[tuple[int, Any]]:
+    number = 1
+    try:
+        for line in lines:
+            if line.strip():
+                yield number, orjson.loads(line)
+                number += 1
+    except (orjson.JSONDecodeError, UnicodeDecodeError):
+        start = "it does not start as a dump in UTF-8 does"
+        raise _damaged(start if number == 1 else f"line {number} is damaged or cut short") from None
+
+
+def _time(value: Any) -> int:
+    if type(value) is not int or abs(value) >= 2**62:
+        raise ValueError(f"{value!r:.30} is no whole number in range")
+    return value
+
+
+def _damaged(cause: str) -> DocumentError:
+    return DocumentError(f"nothing was loaded, as {cause}; make the dump again")
