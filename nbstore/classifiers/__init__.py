@@ -1,0 +1,1 @@
+"""Counts to verdicts. Each method is one aggregate query and one combiner."""

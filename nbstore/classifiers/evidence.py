@@ -1,0 +1,154 @@
+"""The counts that a method's query reads: as they are, or as if one document were forgotten."""
+
+from collections import Counter
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import Any, NamedTuple
+
+from sqlalchemy import (
+    BigInteger,
+    Double,
+    Integer,
+    Subquery,
+    bindparam,
+    case,
+    cast,
+    func,
+    select,
+    union_all,
+)
+
+from nbstore.classifiers.method import Histograms, Number, over_feature, parameter
+from nbstore.documents.features import Bag
+from nbstore.storage.batch import Tally
+from nbstore.storage.counts import COUNTS, TOTALS, unpacked_counts
+from nbstore.storage.dialects import Dialect, as_json, in_model
+from nbstore.storage.model import Model
+from nbstore.storage.schema import categories, feature_counts
+from nbstore.storage.transaction import Transaction
+
+
+class Scope(Enum):
+    MODEL = auto()  # every feature
+    FEATURES = auto()  # those in :keys
+    LEFT_OUT = auto()  # those in :keys, less the document in :pairs, of the category :held
+
+
+def counts(dialect: Dialect, scope: Scope, has_min_count: bool) -> Subquery:
+    """A row for each feature in each category that has seen it, with these floating columns:
+
+    `documents`, `occurrences` and `weight`, and the category's totals `category_documents`,
+    `category_occurrences`, `category_weight` and `category_presences`.
+    """
+    rows = _rows(dialect, scope, has_min_count)
+    totals: dict[str, Number] = {name: categories.c[name] for name in TOTALS}
+    if scope is Scope.LEFT_OUT:
+        is_held = categories.c.id == bindparam("held", type_=Integer)
+        for name in TOTALS:
+            totals[name] -= case((is_held, bindparam(f"held_{name}", type_=BigInteger)), else_=0)
+    return (
+        select(
+            rows.c.feature,
+            rows.c.category_id.label("category"),
+            *(cast(rows.c[name], Double).label(name) for name in COUNTS),
+            *(cast(total, Double).label(f"category_{name}") for name, total in totals.items()),
+        )
+        # As an outer join this keeps its order, whatever the planner believes of the sizes.
+        .outerjoin_from(
+            rows, categories, (categories.c.id == rows.c.category_id) & in_model(categories)
+        )
+        .subquery()
+    )
+
+
+def _rows(dialect: Dialect, scope: Scope, has_min_count: bool) -> Subquery:
+    feature, *rest = feature_counts.c[("feature", "category_id", *COUNTS)]
+    if scope is Scope.MODEL:
+        rows = select(feature, *rest).where(in_model(feature_counts)).subquery()
+    else:
+        rows = dialect.matching(feature, *rest)
+    if scope is Scope.LEFT_OUT:
+        pairs = dialect.pairs()
+        taken = (-count for count in unpacked_counts(pairs.c.value))
+        document = select(pairs.c.key, bindparam("held", type_=Integer), *taken)
+        both = union_all(select(rows), document).subquery()
+        key = both.c.feature, both.c.category_id
+        sums = (cast(func.sum(both.c[name]), BigInteger).label(name) for name in COUNTS)
+        rows = select(*key, *sums).group_by(*key).having(func.sum(both.c.documents) > 0).subquery()
+    if has_min_count:
+        summed = select(rows, over_feature(rows.c.occurrences, rows).label("total")).subquery()
+        rows = select(summed).where(summed.c.total >= parameter("min_count")).subquery()
+    return rows
+
+
+@dataclass(frozen=True)
+class _CensusQuery:
+    scope: Scope
+    has_min_count: bool
+
+    def __call__(self, dialect: Dialect) -> Any:
+        rows = _rows(dialect, self.scope, self.has_min_count)
+        first = func.min(rows.c.category_id).over(partition_by=rows.c.feature)
+        marked = select(rows, case((rows.c.category_id == first, 1), else_=0).label("is_first"))
+        row = marked.subquery().c
+        sums = (cast(func.sum(column), BigInteger) for column in (row.occurrences, row.is_first))
+        key = row.category_id, row.documents
+        return select(*key, func.count(), *sums).group_by(*key)
+
+
+class Census(Counter[tuple[int, int, str]]):
+    """What only a scan can tell: the rows and occurrences for each category and document count,
+    within the vocabulary that the minimum count leaves."""
+
+    @classmethod
+    def take(cls, transaction: Transaction, model: Model, scope: Scope, **more: Any) -> "Census":
+        min_count = model.settings["min_count"]
+        query = _CensusQuery(scope, min_count > 1)
+        census = cls()
+        for category, d, rows, occurrences, features in transaction.rows(
+            query, model=model.id, min_count=min_count, **more
+        ):
+            census[category, d, "rows"] = rows
+            census[category, 0, "occurrences"] += occurrences
+            census[category, 0, "presences"] += d * rows
+            census[0, 0, "features"] += features
+        return census
+
+    def histograms(self) -> Histograms:
+        histograms: Histograms = {}
+        for (category, d, kind), count in self.items():
+            if kind == "rows":
+                histograms.setdefault(category, {})[d] = count
+        return histograms
+
+    def applied_to(self, model: Model) -> Model:
+        counted = tuple(
+            category._replace(
+                occurrences=self[category.id, 0, "occurrences"],
+                presences=self[category.id, 0, "presences"],
+            )
+            for category in model.categories
+        )
+        return model._replace(vocabulary=self[0, 0, "features"], categories=counted)
+
+
+class LeftOut(NamedTuple):
+    """A model less one learned document, and the parameters that take it out of a query."""
+
+    model: Model
+    parameters: dict[str, Any]
+
+    @classmethod
+    def of(cls, model: Model, category: str, bag: Bag) -> "LeftOut":
+        tally = Tally()
+        tally.add(bag)
+        held = model.category(category)
+        less = held._replace(
+            **{name: getattr(held, name) - getattr(tally, name) for name in TOTALS}
+        )
+        remaining = (less if other is held else other for other in model.categories)
+        parameters = {f"held_{name}": getattr(tally, name) for name in TOTALS}
+        return cls(
+            model._replace(categories=tuple(other for other in remaining if other.documents)),
+            {"held": held.id, "pairs": as_json(tally.counts), **parameters},
+        )

@@ -1,0 +1,180 @@
+"""The naive Bayes family.
+
+In the formulas, category c has N documents and T occurrences; feature f is in d of its documents,
+n times in all; and the vocabulary has V features.
+"""
+
+import math
+
+from sqlalchemy import Subquery, select
+
+from nbstore.classifiers.method import (
+    Histograms,
+    Method,
+    Number,
+    Scores,
+    Sums,
+    Weights,
+    ln,
+    normalised,
+    over_feature,
+    parameter,
+)
+from nbstore.storage.model import Category, Model
+
+
+class NaiveBayesMethod(Method):
+    """A score is the prior times a product over features. The leader must reach its threshold."""
+
+    def __init__(self, model: Model, histograms: Histograms) -> None:
+        super().__init__(model, histograms)
+        self.alpha: float = self.settings["alpha"]
+        self._start = [self.start(category, histograms) for category in model.categories]
+        self._each = [self.each_known(category) for category in model.categories]
+
+    def start(self, category: Category, histograms: Histograms) -> float:
+        """The log score of a document with no features."""
+        if self.settings["prior"] == "uniform":
+            return -math.log(len(self.names))
+        return math.log(category.documents / self.model.documents)
+
+    def each_known(self, category: Category) -> float:
+        """The part of a known feature's weight that depends on the category alone."""
+        return 0.0
+
+    def evidence(self, sums: Sums) -> list[float]:
+        rest, known = sums.rest, sums.known
+        return [rest + own + known * each for own, each in zip(sums.own, self._each, strict=True)]
+
+    def combine(self, sums: Sums) -> Scores:
+        logs = [a + b for a, b in zip(self._start, self.evidence(sums), strict=True)]
+        return Scores(normalised(logs), logs)
+
+    def decide(self, scores: Scores, leader: int, sums: Sums) -> int | str:
+        threshold = self.cutoffs[leader] or 1.0
+        first, second = sorted(scores.logs, reverse=True)[:2]
+        if first - second >= math.log(threshold):
+            return leader
+        return f"{self.names[leader]} does not reach its threshold of {threshold:g} times the next"
+
+
+def weighted_probability(counts: Subquery, probability: Number) -> Weights:
+    """ln w, where w = (s·a + d(f)·p) / (s + d(f)) and d(f) is d summed over the categories.
+
+    Segaran, Programming Collective Intelligence, chapter 6.
+    """
+    rows = select(
+        counts.c.feature,
+        counts.c.category,
+        probability.label("p"),
+        over_feature(counts.c.documents, counts).label("seen"),
+    ).subquery()
+    strength, seen = parameter("strength"), rows.c.seen
+    guess = strength * parameter("assumed")
+    own = ln(1 + seen * rows.c.p / guess)
+    return Weights(rows.c.feature, rows.c.category, own, rest=ln(guess / (strength + seen)))
+
+
+def unseen_weight(method: Method, sums: Sums) -> float:
+    """A feature that was never seen has the assumed probability."""
+    return (sums.features - sums.known) * math.log(method.settings["assumed"])
+
+
+class Weighted(NaiveBayesMethod):
+    """The weighted probability of d/N, once for each distinct feature."""
+
+    name = "weighted"
+
+    @staticmethod
+    def query(counts: Subquery) -> Weights:
+        return weighted_probability(counts, counts.c.documents / counts.c.category_documents)
+
+    def evidence(self, sums: Sums) -> list[float]:
+        unseen = unseen_weight(self, sums)
+        return [unseen + known for known in super().evidence(sums)]
+
+
+class Multinomial(NaiveBayesMethod):
+    """(n + α) / (T + αV) for each occurrence. A feature that was never seen is skipped."""
+
+    name = "multinomial"
+    counts_repeats = True
+    counted, total = "occurrences", "occurrences"
+
+    @classmethod
+    def query(cls, counts: Subquery) -> Weights:
+        own = ln(1 + counts.c[cls.counted] / parameter("alpha"))
+        return Weights(counts.c.feature, counts.c.category, own)
+
+    def each_known(self, category: Category) -> float:
+        return -math.log(getattr(category, self.total) / self.alpha + (self.model.vocabulary or 1))
+
+
+class Mixed(Multinomial):
+    """The multinomial estimate, once for each distinct feature."""
+
+    name = "mixed"
+    counts_repeats = False
+
+
+class Binary(Mixed):
+    """Multinomial, with presence in place of occurrences."""
+
+    name = "binary"
+    counted, total = "documents", "presences"
+
+
+class Bernoulli(NaiveBayesMethod):
+    """p = (d + α) / (N + 2α) for each feature present, and 1 − p for each one absent."""
+
+    name = "bernoulli"
+    needs_histograms = True
+
+    @staticmethod
+    def query(counts: Subquery) -> Weights:
+        # The odds of p, over those of a feature that the category has not seen.
+        alpha, d, total = parameter("alpha"), counts.c.documents, counts.c.category_documents
+        own = ln((1 + d / alpha) * (total + alpha) / (total - d + alpha))
+        return Weights(counts.c.feature, counts.c.category, own)
+
+    def each_known(self, category: Category) -> float:
+        return math.log(self.alpha / (category.documents + self.alpha))
+
+    def start(self, category: Category, histograms: Histograms) -> float:
+        seen = histograms.get(category.id, {})
+        features = {0: self.model.vocabulary - sum(seen.values()), **seen}
+        total = category.documents + 2 * self.alpha
+        all_absent = math.fsum(
+            count * math.log((category.documents - d + self.alpha) / total)
+            for d, count in features.items()
+            if count
+        )
+        return super().start(category, histograms) + all_absent
+
+
+class Complement(NaiveBayesMethod):
+    """One over the multinomial estimate from all other categories, with no prior.
+
+    Rennie and others, Tackling the Poor Assumptions of Naive Bayes Text Classifiers.
+    """
+
+    name = "complement"
+    counts_repeats = True
+
+    @staticmethod
+    def query(counts: Subquery) -> Weights:
+        n = counts.c.occurrences
+        rows = select(
+            counts.c.feature, counts.c.category, n, over_feature(n, counts).label("total")
+        )
+        feature, category, n, total = rows.subquery().c
+        alpha = parameter("alpha")
+        own = ln((total + alpha) / (total - n + alpha))
+        return Weights(feature, category, own, rest=-ln(total + alpha))
+
+    def start(self, category: Category, histograms: Histograms) -> float:
+        return 0.0
+
+    def each_known(self, category: Category) -> float:
+        elsewhere = sum(other.occurrences for other in self.model.categories) - category.occurrences
+        return math.log(elsewhere + self.alpha * (self.model.vocabulary or 1))

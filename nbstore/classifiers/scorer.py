@@ -1,0 +1,165 @@
+"""One method on one generation of a model: its weights, their cache, and verdicts from them."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from operator import mul
+from typing import Any
+
+from sqlalchemy import BigInteger, cast, literal_column, select
+
+from nbstore.classifiers import evidence
+from nbstore.classifiers.auto import auto_for
+from nbstore.classifiers.evidence import Census, LeftOut, Scope
+from nbstore.classifiers.fisher import FisherMethod
+from nbstore.classifiers.method import Method, Scores, Sums
+from nbstore.classifiers.naive_bayes import (
+    Bernoulli,
+    Binary,
+    Complement,
+    Mixed,
+    Multinomial,
+    Weighted,
+)
+from nbstore.classifiers.verdict import Verdict
+from nbstore.documents.features import Bag
+from nbstore.storage.dialects import Dialect, as_json
+from nbstore.storage.model import Model
+from nbstore.storage.transaction import Transaction
+
+_METHODS: dict[str, type[Method]] = {
+    method.name: method
+    for method in (Weighted, Multinomial, Mixed, Binary, Bernoulli, Complement, FisherMethod)
+}
+
+# A feature's weights are fixed-point lanes of one Python integer, so summing a document is one
+# addition a feature for any number of categories. It is also exact: neither the order of the
+# features nor the batch that a document came in can change a score.
+_UNIT = 1 << 50
+_LANE_BYTES = 12
+_LANE = 8 * _LANE_BYTES
+_HALF = 1 << _LANE - 1
+_SHARED_LANES = 3  # known features, `rest` and `extra`
+_CACHE_BYTES = 48 << 20
+_TIE = 1e-11
+
+
+@dataclass(frozen=True)
+class _WeightsQuery:
+    method: type[Method]
+    scope: Scope
+    has_min_count: bool
+
+    def __call__(self, dialect: Dialect) -> Any:
+        counts = evidence.counts(dialect, self.scope, self.has_min_count)
+        feature, category, *weights = self.method.query(counts)
+        fixed = (
+            literal_column("0") if weight is None else cast(weight * float(_UNIT), BigInteger)
+            for weight in weights
+        )
+        return select(feature, category, *fixed)
+
+
+class Scorer:
+    """Build one with `of`. It may be shared between threads."""
+
+    def __init__(self, model: Model, census: Census | None) -> None:
+        self.model, self._census = model, census
+        kind = _method_of(model)
+        if census is None:
+            self.method = kind(model, {})
+        else:
+            self.method = kind(census.applied_to(model), census.histograms())
+        self._shifts = {c.id: _LANE * i for i, c in enumerate(model.categories, _SHARED_LANES)}
+        self._size = _LANE_BYTES * (_SHARED_LANES + len(model.categories))
+        # Added to a sum, this makes every lane positive, so that none borrows from the next.
+        self._offset = sum(_HALF << shift for shift in range(0, 8 * self._size, _LANE))
+        self.cache: dict[str, int] = {}
+        self.capacity = _CACHE_BYTES // (130 + self._size)
+
+    @classmethod
+    def of(cls, transaction: Transaction, model: Model) -> "Scorer":
+        scans = _method_of(model).needs_histograms or model.settings["min_count"] > 1
+        return cls(model, Census.take(transaction, model, Scope.MODEL) if scans else None)
+
+    def weights(
+        self, transaction: Transaction, features: Collection[str], left_out: LeftOut | None = None
+    ) -> dict[str, int]:
+        """The packed weights of these features, which is 0 for an unknown one."""
+        weights = dict.fromkeys(features, 0)
+        settings, shifts = self.model.settings, self._shifts
+        if not weights or not shifts:
+            return weights
+        scope = Scope.LEFT_OUT if left_out else Scope.FEATURES
+        rows = transaction.run(
+            _WeightsQuery(type(self.method), scope, settings["min_count"] > 1),
+            model=self.model.id,
+            keys=as_json(list(weights)),
+            categories=len(shifts),
+            **{key: settings[key] for key in ("alpha", "strength", "assumed", "min_count")},
+            **(left_out.parameters if left_out else {}),
+        ).fetchall()
+        for feature, category, own, rest, extra in rows:
+            shared = weights[feature] or 1 + (rest << _LANE) + (extra << 2 * _LANE)
+            weights[feature] = shared + (own << shifts[category])
+        return weights
+
+    def sums(self, bag: Bag, weights: dict[str, int]) -> Sums:
+        """Raises KeyError unless `weights` has every feature of the bag."""
+        terms: Iterable[int] = map(weights.__getitem__, bag)
+        if self.method.counts_repeats:
+            terms = map(mul, terms, bag.values())
+        lanes = sum(terms, self._offset).to_bytes(self._size, "little")
+        known, rest, extra, *own = [
+            int.from_bytes(lanes[start : start + _LANE_BYTES], "little") - _HALF
+            for start in range(0, self._size, _LANE_BYTES)
+        ]
+        return Sums(len(bag), known, rest / _UNIT, extra / _UNIT, [value / _UNIT for value in own])
+
+    def verdict(self, sums: Sums) -> Verdict:
+        return self.scored(sums)[0]
+
+    def scored(self, sums: Sums) -> tuple[Verdict, Scores]:
+        method, names = self.method, self.method.names
+        if not names:
+            reason = "the model has learned nothing yet"
+            return Verdict(None, None, {}, method.name, reason), Scores([], [])
+        scores = method.combine(sums)
+        ranked = sorted(scores.logs, reverse=True)
+        # The first of equals leads, so that rounding cannot make two databases differ.
+        least = ranked[0] - _TIE
+        leader = next(i for i, value in enumerate(scores.logs) if value >= least)
+        decision: int | str
+        if len(names) == 1:
+            decision = "the model has learned only one category"
+        elif not sums.known:
+            decision = "the model knows none of the document's features"
+        elif ranked[1] >= least:
+            decision = "the leading categories are tied"
+        else:
+            decision = method.decide(scores, leader, sums)
+        category, why = (None, decision) if isinstance(decision, str) else (names[decision], None)
+        values = dict(zip(names, scores.values, strict=True))
+        return Verdict(category, names[leader], values, method.name, why), scores
+
+    def left_out(self, transaction: Transaction, category: str, bag: Bag) -> tuple[Verdict, Scores]:
+        """The verdict that a learned document would get once it was forgotten."""
+        left_out = LeftOut.of(self.model, category, bag)
+        census = None
+        if self._census is not None:
+            keys = {"keys": as_json(list(bag)), **left_out.parameters}
+            census = Census(self._census)
+            census.subtract(Census.take(transaction, self.model, Scope.FEATURES, **keys))
+            census.update(Census.take(transaction, self.model, Scope.LEFT_OUT, **keys))
+        scorer = Scorer(left_out.model, census)
+        weights = scorer.weights(transaction, bag, left_out)
+        if census is None:
+            vanished = sum(not weight for weight in weights.values())
+            scorer = Scorer(
+                left_out.model._replace(vocabulary=self.model.vocabulary - vanished), None
+            )
+        return scorer.scored(scorer.sums(bag, weights))
+
+
+def _method_of(model: Model) -> type[Method]:
+    name = model.settings["method"]
+    return auto_for(model) if name == "auto" else _METHODS[name]
