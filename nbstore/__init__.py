@@ -1,1 +1,43 @@
 """A text and mail classifier whose counts live in SQLite or Postgres."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from nbstore.classifiers.classifier import Classifier as Classifier
+    from nbstore.classifiers.classifier import Fisher as Fisher
+    from nbstore.classifiers.classifier import NaiveBayes as NaiveBayes
+    from nbstore.classifiers.verdict import Explanation as Explanation
+    from nbstore.classifiers.verdict import Verdict as Verdict
+    from nbstore.documents.mail import Mail as Mail
+    from nbstore.errors import NBStoreError as NBStoreError
+    from nbstore.filtering.stamp import filter_message as filter_message
+    from nbstore.importing import import_folders as import_folders
+    from nbstore.storage.opening import upgrade as upgrade
+    from nbstore.storage.store import Store as Store
+
+# Names load on first use, so that a command can start its workers before it imports SQLAlchemy.
+_HOMES = {
+    "Classifier": "classifiers.classifier",
+    "Explanation": "classifiers.verdict",
+    "Fisher": "classifiers.classifier",
+    "Mail": "documents.mail",
+    "NBStoreError": "errors",
+    "NaiveBayes": "classifiers.classifier",
+    "Store": "storage.store",
+    "Verdict": "classifiers.verdict",
+    "filter_message": "filtering.stamp",
+    "import_folders": "importing",
+    "upgrade": "storage.opening",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'nbstore' has no attribute {name!r}")
+    return getattr(import_module(f"nbstore.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,75 @@
+"""Paths to verdicts: workers read and extract, and one process scores."""
+
+from collections.abc import Iterator
+from itertools import chain
+from typing import TYPE_CHECKING, NamedTuple
+
+import orjson
+
+from nbstore.documents import files
+from nbstore.documents.features import FeatureSettings, extract
+from nbstore.documents.files import Skipped
+from nbstore.workers import Chunk, Workers, chunked
+
+if TYPE_CHECKING:
+    from nbstore.classifiers.classifier import Classifier
+    from nbstore.classifiers.verdict import Explanation, Verdict
+
+
+class _Task(NamedTuple):
+    items: Chunk
+    settings: FeatureSettings
+
+
+def _extract(task: _Task) -> tuple[list[str | Skipped], bytes]:
+    """Runs in a worker. Bags cross to the parent as JSON, which is faster than a pickle."""
+    sources: list[str | Skipped] = []
+    bags = []
+    for document in chain.from_iterable(map(files.read, task.items)):
+        if isinstance(document, Skipped):
+            sources.append(document)
+            continue
+        item, mail = document
+        try:
+            bags.append(extract(mail, task.settings))
+            sources.append(item.source)
+        except Exception as error:
+            sources.append(files.failure(item.source, error))
+    return sources, orjson.dumps(bags)
+
+
+class Classification:
+    """One run over some paths."""
+
+    def __init__(self, paths: list[str], workers: Workers) -> None:
+        for path in paths:
+            files.require(path)
+        self._paths, self._workers = paths, workers
+        self._settings: FeatureSettings | None = None
+
+    def start(self, guess: FeatureSettings) -> None:
+        """Set the workers going while the store opens."""
+        if all(map(files.can_read_twice, self._paths)):
+            self._start(guess)
+
+    def _start(self, settings: FeatureSettings) -> None:
+        if settings != self._settings:
+            items = chain.from_iterable(map(files.find, self._paths))
+            tasks = (_Task(chunk, settings) for chunk in chunked(items))
+            self._settings = settings
+            self._results = self._workers.map(_extract, tasks, lambda task: task.items)
+
+    def run(self, classifier: "Classifier") -> Iterator[tuple[str, "Verdict"] | Skipped]:
+        """Each document's source and verdict, in order."""
+        self._start(classifier.store.settings.features)
+        for task, (sources, bags) in self._results:
+            verdicts = iter(classifier.classify_bags(orjson.loads(bags), task.settings))
+            for source in sources:
+                yield source if isinstance(source, Skipped) else (source, next(verdicts))
+
+    def explain(self, classifier: "Classifier") -> Iterator[tuple[str, "Explanation"] | Skipped]:
+        for document in files.documents(self._paths):
+            if isinstance(document, Skipped):
+                yield document
+            else:
+                yield document[0].source, classifier.explain(document[1])

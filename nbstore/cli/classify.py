@@ -1,0 +1,155 @@
+"""classify and filter."""
+
+import os
+import sys
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from nbstore.cli import options
+from nbstore.cli.output import complain, say, say_json, say_table
+from nbstore.errors import NBStoreError, UsageError
+from nbstore.names import UNSURE
+from nbstore.settings import METHODS
+
+if TYPE_CHECKING:
+    from nbstore.classifiers.classifier import Classifier
+    from nbstore.classifiers.verdict import Explanation, Verdict
+    from nbstore.documents.files import Skipped
+
+_method_option = click.option(
+    "--method", type=click.Choice(METHODS), help="Use this method, not the model's own."
+)
+
+
+def _classifier(scoring: dict[str, Any]) -> "Classifier":
+    from nbstore.classifiers.classifier import Classifier
+
+    return Classifier(options.open_store(), **scoring)
+
+
+@click.command("classify")
+@click.argument("paths", nargs=-1, metavar="[PATH]...")
+@click.option("--text", help="Classify this text.")
+@click.option("--explain", is_flag=True, help="Show the features that decided.")
+@_method_option
+@options.scoring_options
+@options.workers_option
+@options.json_option
+@options.store_options
+def classify_command(
+    paths: tuple[str, ...],
+    text: str | None,
+    explain: bool,
+    workers: int | None,
+    as_json: bool,
+    **scoring: Any,
+) -> None:
+    """Give a verdict on files, folders, a text or standard input.
+
+    \b
+    Example:
+      nbstore classify --json mail/unsorted
+      nbstore classify --explain --text "cheap pills"
+    """
+    from nbstore.documents import files
+
+    if text is None:
+        results = _of_paths(list(paths) or [files.STANDARD_INPUT], explain, workers, scoring)
+    elif paths:
+        raise UsageError("give either --text or paths, not both")
+    else:
+        classifier = _classifier(scoring)
+        results = iter([("--text", (classifier.explain if explain else classifier.classify)(text))])
+    failed = False
+    for result in results:
+        if not isinstance(result, files.Skipped):
+            (_print_json if as_json else _print)(files.shown(result[0]), result[1])
+        elif result.failed or result.source in (paths or [files.STANDARD_INPUT]):
+            complain(f"skipped {files.shown(result.source)}: {result.reason}; check the file")
+            failed = True
+    if failed:
+        raise click.exceptions.Exit(os.EX_NOINPUT)
+
+
+def _of_paths(
+    paths: list[str], explain: bool, workers: int | None, scoring: dict[str, Any]
+) -> Iterator["tuple[str, Verdict | Explanation] | Skipped"]:
+    from nbstore.classifying import Classification
+    from nbstore.documents.features import FeatureSettings
+    from nbstore.workers import Workers
+
+    with Workers(workers) as pool:
+        job = Classification(paths, pool)
+        if explain:
+            yield from job.explain(_classifier(scoring))
+        else:
+            job.start(FeatureSettings())
+            yield from job.run(_classifier(scoring))
+
+
+def _print_json(source: str, result: "Verdict | Explanation") -> None:
+    verdict: Verdict = getattr(result, "verdict", result)  # type: ignore[arg-type]
+    line: dict[str, Any] = {
+        "source": source,
+        "category": verdict.category,
+        "best": verdict.best,
+        "scores": verdict.scores,
+    }
+    if verdict.reason:
+        line["reason"] = verdict.reason
+    if hasattr(result, "overlap"):
+        line |= {key: getattr(result, key) for key in ("features", "overlap", "log_scores")}
+    say_json(line)
+
+
+def _print(source: str, result: "Verdict | Explanation") -> None:
+    from nbstore.classifiers.verdict import Explanation
+
+    verdict = result.verdict if isinstance(result, Explanation) else result
+    if verdict.category is not None:
+        say(f"{source}: {verdict.category} ({verdict.scores[verdict.category]:.4f})")
+    else:
+        leader = f" (best: {verdict.best}, {verdict.score:.4f})" if verdict.best else ""
+        say(f"{source}: {UNSURE}{leader}: {verdict.reason}")
+    if isinstance(result, Explanation) and verdict.scores:
+        names = sorted(result.log_scores, key=result.log_scores.__getitem__, reverse=True)[:4]
+        rows = [
+            [clue.feature, round(clue.influence, 2), *(clue.documents[name] for name in names)]
+            for clue in result.features
+        ]
+        say_table(["feature", "influence", *names], rows)
+        say("overlap: " + ", ".join(f"{name} {result.overlap[name]:.0%}" for name in names))
+
+
+@click.command("filter")
+@_method_option
+@options.scoring_options
+@options.store_options
+def filter_command(**scoring: Any) -> None:
+    """Copy one message from standard input, adding an X-NBStore header.
+
+    It exits 0 for every verdict. If the store cannot be used, the message is copied unchanged
+    and the exit code is 75, so that a mail server tries again.
+
+    \b
+    Example:
+      nbstore filter < message.eml > stamped.eml
+    """
+    from nbstore.filtering.stamp import filter_message
+
+    message, failure = sys.stdin.buffer.read(), None
+    try:
+        message = filter_message(_classifier(scoring), message)
+    except NBStoreError as error:
+        failure = str(error)
+    try:
+        unwritten = memoryview(message)
+        while unwritten:
+            unwritten = unwritten[os.write(sys.stdout.fileno(), unwritten) :]
+    except OSError as error:
+        failure = f"cannot write the message: {error.strerror}; deliver it again"
+    if failure:
+        complain(failure)
+        raise click.exceptions.Exit(os.EX_TEMPFAIL)

@@ -1,0 +1,144 @@
+"""import, learn and forget."""
+
+import os
+
+import click
+
+from nbstore.cli import options
+from nbstore.cli.output import complain, progress_bar, say, say_json, say_table
+from nbstore.documents import files
+from nbstore.errors import DocumentError, NotFoundError, UsageError
+from nbstore.importing import Import, Summary
+from nbstore.settings import Settings
+from nbstore.workers import Workers
+
+
+@click.command("import")
+@click.argument("sources", nargs=-1, required=True, metavar="ROOT | CATEGORY=PATH ...")
+@click.option("--relabel", is_flag=True, help="Let the folders overrule earlier corrections.")
+@click.option("--dry-run", is_flag=True, help="Show what would be learned as what.")
+@options.workers_option
+@options.json_option
+@options.store_options
+def import_command(
+    sources: tuple[str, ...], relabel: bool, dry_run: bool, workers: int | None, as_json: bool
+) -> None:
+    """Learn labelled folders, Maildirs and mbox files.
+
+    Each child of ROOT is a category. In a home mailbox the inbox is ham and Junk is spam, and
+    Trash, Drafts and Sent are left out. Running it again learns only what is new.
+
+    \b
+    Example:
+      nbstore import ~/Maildir
+      nbstore import ham=mail/good spam=junk.mbox
+    """
+    roots = [source for source in sources if "=" not in source or os.path.exists(source)]
+    pairs = (source.partition("=") for source in sources if source not in roots)
+    named = [(category, os.path.expanduser(path)) for category, _, path in pairs]
+    with Workers(workers) as pool:
+        job = Import(roots, named, pool, dry_run=dry_run)
+        is_new = options.is_new_file(options.store_target())
+        job.start(Settings(), ids_first=not is_new)
+        store = options.open_store_or_empty() if dry_run else options.open_store(create=True)
+        with progress_bar("Importing", [source.path for source in job.sources]) as progress:
+            summary = job.run(store, relabel=relabel, progress=progress)
+
+    places: list[tuple[str, str | None]]
+    places = [(files.shown(source.path), source.category) for source in job.sources]
+    places += [(files.shown(skipped.source), None) for skipped in job.left_out]
+    if as_json:
+        plan = [{"path": path, "category": category} for path, category in places]
+        say_json({**vars(summary), "dry_run": dry_run, "folders": plan})
+    elif dry_run:
+        say_table(["path", "category"], ((path, name or "(left out)") for path, name in places))
+        say("Nothing was learned. An import would give:")
+    _report(summary, quiet=as_json)
+
+
+def _report(summary: Summary, *, quiet: bool) -> None:
+    for failure in summary.failures:
+        complain(f"skipped {failure.source}: {failure.reason}; put that right and run this again")
+    if quiet:
+        return
+    replaced = f", {summary.replaced} replaced" if summary.replaced else ""
+    say(
+        f"{summary.learned} learned, {summary.known} already known, {summary.moved} moved"
+        f"{replaced}, {summary.skipped} skipped"
+    )
+    for category, count in sorted(summary.categories.items()):
+        say(f"  {category}: {count}")
+    for reason, count in summary.reasons.most_common():
+        say(f"  skipped, {reason}: {count}")
+    for clash in summary.clashes:
+        say(f"  clash: {clash.source} is under {clash.category}, but {clash.kept_by} keeps it")
+
+
+@click.command("learn")
+@click.argument("category")
+@click.argument("paths", nargs=-1, metavar="[PATH]...")
+@click.option("--new", is_flag=True, help="Allow a category that the model does not have yet.")
+@options.json_option
+@options.store_options
+def learn_command(category: str, paths: tuple[str, ...], new: bool, as_json: bool) -> None:
+    """Learn files, or standard input, as CATEGORY.
+
+    This is a correction: a document that is known moves, and no import moves it back.
+
+    \b
+    Example:
+      nbstore learn spam < message.eml
+    """
+    named = [(category, path) for path in paths or [files.STANDARD_INPUT]]
+    with Workers() as pool:
+        job = Import([], named, pool, correction=True)
+        job.start(Settings(), ids_first=False)
+        store = options.open_store(create=True)
+        known = store.categories()
+        if len(known) >= 2 and category not in known and not new:
+            raise UsageError(
+                f"there is no category {category!r} among {', '.join(list(known)[:20])}; "
+                "pass --new to add it"
+            )
+        summary = job.run(store)
+    if not job.ids and not summary.failures:
+        why = ", ".join(summary.reasons) or "no files"
+        raise DocumentError(f"there is nothing to learn ({why}); give mail or text")
+    if as_json:
+        say_json({**vars(summary), "ids": job.ids})
+    _report(summary, quiet=as_json)
+    if summary.failures:
+        raise click.exceptions.Exit(os.EX_NOINPUT)
+
+
+@click.command("forget")
+@click.argument("paths", nargs=-1, metavar="[PATH]...")
+@click.option("--id", "ids", multiple=True, metavar="ID", help="Forget by id. May be repeated.")
+@options.json_option
+@options.store_options
+def forget_command(paths: tuple[str, ...], ids: tuple[str, ...], as_json: bool) -> None:
+    """Take documents out of the counts, exactly.
+
+    They stay out of later imports until `nbstore learn` is given them.
+
+    \b
+    Example:
+      nbstore forget message.eml
+    """
+    wanted = dict.fromkeys(ids)
+    for path in paths:
+        files.require(path)
+    store = options.open_store()
+    for document in files.documents(paths or ([] if ids else [files.STANDARD_INPUT])):
+        if not isinstance(document, files.Skipped):
+            wanted[document[1].id] = None
+        elif document.failed:
+            raise NotFoundError(
+                f"cannot read {files.shown(document.source)}: {document.reason}; use --id instead"
+            )
+    forgotten = store.forget_many(wanted)
+    unknown = len(wanted) - len(forgotten)
+    if as_json:
+        say_json({"forgotten": len(forgotten), "unknown": unknown, "ids": forgotten})
+    else:
+        say(f"{len(forgotten)} forgotten, {unknown} not known")

@@ -1,0 +1,119 @@
+"""Printing. Whatever users' text holds, it stays text: no escape codes and no formulas."""
+
+import os
+import re
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import chain, islice
+from typing import Any
+
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_UNPRINTABLE_IN_JSON = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+_MEASURED_ROWS = 1000
+
+
+def printable(text: str) -> str:
+    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def say(line: str = "") -> None:
+    sys.stdout.buffer.write(printable(line).encode(sys.stdout.encoding, "backslashreplace") + b"\n")
+
+
+def complain(message: str) -> None:
+    print(f"nbstore: {printable(message)}", file=sys.stderr)
+
+
+def _plain(value: Any) -> Any:
+    if hasattr(value, "_asdict"):
+        return value._asdict()
+    if isinstance(value, bytes | memoryview):
+        return value.hex()
+    if hasattr(value, "as_integer_ratio"):  # Postgres sums are Decimal
+        return int(value) if value.is_finite() and value == int(value) else float(value)
+    return str(value)
+
+
+def json_text(value: Any) -> bytes:
+    import orjson
+
+    data = orjson.dumps(value, default=_plain)
+    if data.isascii() and b"\x7f" not in data:
+        return data
+    return _UNPRINTABLE_IN_JSON.sub(lambda found: f"\\u{ord(found[0]):04x}", data.decode()).encode()
+
+
+def say_json(value: Any) -> None:
+    sys.stdout.buffer.write(json_text(value) + b"\n")
+
+
+def _cell(value: Any) -> str:
+    if value is None:
+        return ""
+    if isinstance(value, float):
+        return f"{value:.6g}"
+    return printable(value if isinstance(value, str) else str(_plain_or_int(value)))
+
+
+def _plain_or_int(value: Any) -> Any:
+    return value if isinstance(value, int | float | str | None) else _plain(value)
+
+
+def say_table(names: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    """Aligned columns, with numbers on the right. A long table streams."""
+    from rich.cells import cell_len
+
+    rows = iter(rows)
+    first = list(islice(rows, _MEASURED_ROWS))
+    columns = list(zip(names, *first, strict=True))
+    widths = [max(cell_len(_cell(value)) for value in column) for column in columns]
+    is_text = [any(isinstance(value, str) for value in column[1:]) for column in columns]
+    for row in chain([names], first, rows):
+        cells = []
+        for text, width, left in zip(map(_cell, row), widths, is_text, strict=True):
+            padding = " " * (width - cell_len(text))
+            cells.append(text + padding if left else padding + text)
+        say("  ".join(cells).rstrip())
+
+
+def say_csv(rows: Iterable[Sequence[Any]]) -> None:
+    import csv
+
+    def field(value: Any) -> Any:
+        if not isinstance(value, str):
+            return _plain_or_int(value)
+        value = printable(value) if on_terminal else value
+        is_formula = value.startswith(("\t", "\r")) or value.lstrip().startswith(
+            ("=", "+", "-", "@")
+        )
+        return "'" + value if is_formula else value
+
+    on_terminal = sys.stdout.isatty()
+    csv.writer(sys.stdout).writerows(map(field, row) for row in rows)
+
+
+@contextmanager
+def progress_bar(label: str, paths: Iterable[str]) -> Iterator[Callable[[int], object] | None]:
+    """On a terminal, a bar over the bytes under these paths, and the function that advances it."""
+    if not sys.stderr.isatty():
+        yield None
+        return
+    import threading
+
+    from rich.console import Console
+    from rich.progress import Progress
+
+    with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
+        task = bar.add_task(label, total=None)
+        threading.Thread(target=lambda: bar.update(task, total=_size(paths)), daemon=True).start()
+        yield lambda size: bar.advance(task, size)
+
+
+def _size(paths: Iterable[str]) -> int:
+    given = set(paths)
+    outermost = [path for path in given if os.path.dirname(path) not in given]
+    found = (
+        os.path.join(top, n) for path in outermost for top, _, names in os.walk(path) for n in names
+    )
+    return sum(os.path.getsize(path) for path in chain(outermost, found) if os.path.isfile(path))

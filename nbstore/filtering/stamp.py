@@ -1,0 +1,71 @@
+"""Our header, added to a message that otherwise stays the same to the byte."""
+
+import re
+from typing import TYPE_CHECKING
+from urllib.parse import quote
+
+from nbstore.documents.mail import OWN_STAMP, Mail
+from nbstore.errors import NotFoundError, StoreError
+from nbstore.names import UNSURE
+
+if TYPE_CHECKING:
+    from nbstore.classifiers.classifier import Classifier
+    from nbstore.classifiers.verdict import Verdict
+
+UNREADABLE = b"X-NBStore: unsure; reason=unreadable"
+_ENVELOPE = re.compile(rb"From (?![ \t]*:)[^\n]*\n")
+_END_OF_HEADER = re.compile(rb"\n\r?\n")
+_COPY = re.compile(rb"^x-nbstore[ \t]*:[^\n]*(?:\n[ \t][^\n]*)*\n?", re.IGNORECASE | re.MULTILINE)
+
+
+def header_for(verdict: "Verdict") -> bytes:
+    """The header line, without its end. Names that are not plain words are percent-encoded."""
+    fields = [UNSURE if verdict.category is None else quote(verdict.category, safe="")]
+    if verdict.best not in (None, verdict.category):
+        fields.append(f"best={quote(verdict.best or '', safe='')}")
+    fields += [f"score={verdict.score:.4f}", f"method={verdict.method}"]
+    return f"X-NBStore: {'; '.join(fields)}".encode()
+
+
+def header_end(raw: bytes) -> int:
+    """The offset of the empty line that ends the header, or the length if there is none."""
+    if raw.startswith((b"\n", b"\r\n")):
+        return 0
+    blank = _END_OF_HEADER.search(raw)
+    return blank.start() + 1 if blank else len(raw)
+
+
+def unstamped(raw: bytes) -> bytes:
+    """The message without any copy of our header, genuine or forged."""
+    # Ours is one line. What follows it is the message's own, even if that starts with a space.
+    if own := OWN_STAMP.match(raw):
+        raw = (own[1] or b"") + raw[own.end() :]
+    end = header_end(raw)
+    header, copies = _COPY.subn(b"", memoryview(raw)[:end])
+    return header + raw[end:] if copies else raw
+
+
+def stamped(raw: bytes, header: bytes) -> bytes:
+    """An unstamped message with this header first, below the envelope line if it has one."""
+    envelope = _ENVELOPE.match(raw)
+    at = envelope.end() if envelope else 0
+    line_end = raw.find(b"\n", at)
+    newline = b"\r\n" if line_end > at and raw[line_end - 1] == ord("\r") else b"\n"
+    return b"".join([raw[:at], header, newline, memoryview(raw)[at:]])
+
+
+def judged(classifier: "Classifier", raw: bytes) -> "Verdict | None":
+    """The verdict, or None for a message that cannot be read. Raises only if the store fails."""
+    try:
+        return classifier.classify(Mail(raw))
+    except (StoreError, NotFoundError):
+        raise
+    except Exception:
+        return None
+
+
+def filter_message(classifier: "Classifier", raw: bytes) -> bytes:
+    """The message with our verdict as its first header, and with no other copy of that header."""
+    raw = unstamped(raw)
+    verdict = judged(classifier, raw)
+    return stamped(raw, header_for(verdict) if verdict else UNREADABLE)
