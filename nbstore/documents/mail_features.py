@@ -1,28 +1,68 @@
 """Which parts of a message become features.
 
 Only the fields named here are read, so no filter's verdict and no client's state can leak in.
+Received is not among them, because delivery adds to it.
+
+"Errors +N%" is what removing a rule costs on the training halves of the SpamAssassin and TREC
+corpora: the geometric mean of 1−AUC and of spam missed at 0.1% to 1% false alarms, over random,
+time-ordered and 200-message splits.
 """
 
 import re
 from collections import Counter
 from collections.abc import Callable
+from itertools import islice
 
 from nbstore.documents import limits
+from nbstore.documents.headers import first
 from nbstore.documents.mail import Mail
 from nbstore.documents.mime import parts
+from nbstore.documents.words import words
 
 _ADDRESS = re.compile(r"([a-z0-9._+=-]{1,64})@([a-z0-9.-]{1,200}[a-z0-9])")
 _URL_HOST = re.compile(r"://(?:[^\s/@]{1,100}@)?(?:www\.)?([\w.-]{1,200}\w)")
+_BETWEEN_DELIMITERS = re.compile(r'[^"<>()@,]+')
+_ADDRESSES_PER_FIELD = 20
+_OPENING_WORDS = 4
+_RECIPIENTS = ("0", "1", "2-3", "4-7", "8+")
+_EXCLAMATIONS = ("none", "rare", "some", "many", "very many")
+_BODY_MARKS = ("!", "!!", "$", "%", "?", "|", '"')
+_SUBJECT_MARKS = ("!", "$", "%", "?", ",")
+_ORDERED_FIELDS = frozenset(
+    {"from", "to", "cc", "reply-to", "sender", "subject", "date", "message-id", "in-reply-to"}
+    | {"references", "mime-version", "content-type", "content-transfer-encoding", "organization"}
+    | {"content-disposition", "x-mailer", "user-agent", "x-mimeole", "thread-index", "list-id"}
+    | {"list-unsubscribe", "errors-to"}
+)
+
+CountWords = Callable[[str], Counter[str]]
 
 
-def mail_features(mail: Mail, count_words: Callable[[str], Counter[str]]) -> Counter[str]:
+def mail_features(mail: Mail, count_words: CountWords) -> Counter[str]:
     """The features of a message. `count_words` applies the model's word settings to a text."""
+    body, links, tagged = _read_parts(mail, count_words)
+    features = count_words(body)
+    # The opening words once more, as a greeting says more than its words elsewhere: errors +6%.
+    tagged += [f"start:{word}" for word in islice(features, _OPENING_WORDS)]
+    # Subject words apart from body words: errors +9%.
+    tagged += [f"subject:{word}" for word in count_words(mail.subject)]
+    tagged += _links(" ".join([body, *links]))
+    tagged += _correspondents(mail)
+    tagged += _habits(mail, body, features.total())
+    features.update(tagged)
+    return features
+
+
+def _read_parts(mail: Mail, count_words: CountWords) -> tuple[str, list[str], list[str]]:
+    """The visible text, the targets of its links, and the features of the parts themselves."""
     texts: list[str] = []
     links: list[str] = []
     tagged: list[str] = []
     room = limits.TEXT_CHARACTERS
     for part in parts(mail):
         text = part.text
+        # The type of each part: errors +8%.
+        tagged.append(f"mime:{part.media_type}")
         if text is None or part.filename:
             tagged.append(f"attachment:{part.media_type}")
             stem, dot, extension = part.filename.rpartition(".")
@@ -39,14 +79,66 @@ def mail_features(mail: Mail, count_words: Callable[[str], Counter[str]]) -> Cou
                     tagged.append("html:hidden")
             texts.append(text[:room])
             room -= len(text)
+    return "\n".join(texts), links, tagged
 
-    body = "\n".join(texts)
-    features = count_words(body)
-    tagged += [f"url:{host.lower()}" for host in _URL_HOST.findall(" ".join([body, *links]))]
-    tagged += [f"subject:{word}" for word in count_words(mail.subject)]
+
+def _links(text: str) -> list[str]:
+    tagged: list[str] = []
+    for host in map(str.lower, _URL_HOST.findall(text)):
+        # Hosts are for users to query (errors +0%); their endings cover new hosts: errors +2%.
+        tagged += (f"url:{host}", "url:(number)" if host[-1].isdigit() else f"url:{_suffix(host)}")
+    return tagged
+
+
+def _correspondents(mail: Mail) -> list[str]:
+    tagged: list[str] = []
     for name in "from", "to", "cc", "reply-to":
-        if name in mail.fields:
-            for user, host in _ADDRESS.findall(mail.header(name).lower())[:20]:
-                tagged += (f"{name}:{host}", f"{name}:{user}@{host}")
-    features.update(tagged)
-    return features
+        if name not in mail.fields:
+            continue
+        value = mail.header(name).lower()
+        addresses = _ADDRESS.findall(value)[:_ADDRESSES_PER_FIELD]
+        # Addresses and their hosts: errors +29%.
+        for user, host in addresses:
+            tagged += (f"{name}:{host}", f"{name}:{user}@{host}")
+        if name == "to":
+            # How many recipients: errors +4%.
+            tagged.append(f"recipients:{_RECIPIENTS[min(len(addresses).bit_length(), 4)]}")
+        elif name == "from":
+            # Quotes and brackets around the sender, as in "x"x<x@x>: errors +5%.
+            tagged.append(f"from-form:{_BETWEEN_DELIMITERS.sub('x', value)[:20]}")
+            if addresses:
+                # The sender's host, its parent domain and its ending: errors +11%.
+                host = addresses[0][1]
+                tagged.append(f"from:{_suffix(host)}")
+                if host.count(".") > 1:
+                    tagged.append(f"from:{'.'.join(host.split('.')[-2:])}")
+    return tagged
+
+
+def _habits(mail: Mail, body: str, word_count: int) -> list[str]:
+    """How the message was written, whatever it is about."""
+    fields, subject = mail.fields, mail.subject
+    # Punctuation in the body: errors +8%.
+    tagged = [f"mark:{mark}" for mark in _BODY_MARKS if mark in body]
+    # Punctuation in the subject: errors +2%.
+    tagged += [f"subject:{mark}" for mark in _SUBJECT_MARKS if mark in subject]
+    # Exclamation marks for the number of words: errors +3%.
+    density = body.count("!") * 300 // (word_count + 30)
+    tagged.append(f"exclamations:{_EXCLAMATIONS[min(density.bit_length(), 4)]}")
+    # Which signs of a reply come together, as a faked one has only some: errors +6%.
+    signs = (
+        " subject" * (subject[:3].lower() == "re:")
+        + " header" * ("in-reply-to" in fields or "references" in fields)
+        + " quote" * ("\n>" in body)
+    )
+    tagged.append(f"reply:{signs[1:] or 'no'}")
+    # The order of the fields, which tells the sending program: errors +5%.
+    tagged.append(f"fields:{' '.join(filter(_ORDERED_FIELDS.__contains__, fields))}")
+    # The program that claims to have sent it: errors +4%.
+    if mailer := first(fields, "x-mailer") or first(fields, "user-agent"):
+        tagged.append(f"mailer:{' '.join(words(mailer[:300])[:8])[:80]}")
+    return tagged
+
+
+def _suffix(host: str) -> str:
+    return "." + host.rpartition(".")[2]
