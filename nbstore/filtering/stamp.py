@@ -1,7 +1,8 @@
 """Our header, added to a message that otherwise stays the same to the byte."""
 
 import re
-from typing import TYPE_CHECKING
+from collections.abc import Callable
+from typing import TYPE_CHECKING, TypeVar
 from urllib.parse import quote
 
 from nbstore.documents.mail import OWN_STAMP, Mail
@@ -12,10 +13,20 @@ if TYPE_CHECKING:
     from nbstore.classifiers.classifier import Classifier
     from nbstore.classifiers.verdict import Verdict
 
+T = TypeVar("T")
+
 UNREADABLE = b"X-NBStore: unsure; reason=unreadable"
 _ENVELOPE = re.compile(rb"From (?![ \t]*:)[^\n]*\n")
 _END_OF_HEADER = re.compile(rb"\n\r?\n")
-_COPY = re.compile(rb"^x-nbstore[ \t]*:[^\n]*(?:\n[ \t][^\n]*)*\n?", re.IGNORECASE | re.MULTILINE)
+
+
+def field_pattern(name: bytes) -> re.Pattern[bytes]:
+    """Matches a whole field, folded or not, whose name matches `name`."""
+    # A repeated group for the folded lines would take memory for each of them.
+    return re.compile(rb"(?ims:^(?:%b)[ \t]*:.*?(?:\n(?![ \t])|\Z))" % name)
+
+
+_COPY = field_pattern(b"x-nbstore")
 
 
 def header_for(verdict: "Verdict") -> bytes:
@@ -40,8 +51,13 @@ def unstamped(raw: bytes) -> bytes:
     # Ours is one line. What follows it is the message's own, even if that starts with a space.
     if own := OWN_STAMP.match(raw):
         raw = (own[1] or b"") + raw[own.end() :]
+    return without(_COPY, raw)
+
+
+def without(field: re.Pattern[bytes], raw: bytes) -> bytes:
+    """The message without whatever matches `field` in its header."""
     end = header_end(raw)
-    header, copies = _COPY.subn(b"", memoryview(raw)[:end])
+    header, copies = field.subn(b"", memoryview(raw)[:end])
     return header + raw[end:] if copies else raw
 
 
@@ -54,14 +70,19 @@ def stamped(raw: bytes, header: bytes) -> bytes:
     return b"".join([raw[:at], header, newline, memoryview(raw)[at:]])
 
 
-def judged(classifier: "Classifier", raw: bytes) -> "Verdict | None":
-    """The verdict, or None for a message that cannot be read. Raises only if the store fails."""
+def if_readable(judge: Callable[[Mail], T], raw: bytes) -> T | None:
+    """What `judge` says, or None if the message cannot be read. Raises only if the store fails."""
     try:
-        return classifier.classify(Mail(raw))
+        return judge(Mail(raw))
     except (StoreError, NotFoundError):
         raise
     except Exception:
         return None
+
+
+def judged(classifier: "Classifier", raw: bytes) -> "Verdict | None":
+    """The verdict, or None for a message that cannot be read."""
+    return if_readable(classifier.classify, raw)
 
 
 def filter_message(classifier: "Classifier", raw: bytes) -> bytes:

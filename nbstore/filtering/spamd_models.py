@@ -1,0 +1,106 @@
+"""Which model a request means, and which requests may change it."""
+
+import copy
+import os
+import threading
+from collections import OrderedDict
+from collections.abc import Callable
+from typing import TypeVar
+
+from nbstore.classifiers.classifier import Classifier
+from nbstore.documents.mail import Mail
+from nbstore.errors import NotFoundError, UsageError
+from nbstore.filtering.spamd import Refusal
+from nbstore.names import checked
+from nbstore.storage.store import Store
+
+T = TypeVar("T")
+
+# Each has a cache of up to 48 MB. Any other user's verdict costs one more query.
+WARM_USERS = 4
+
+
+class Models:
+    """The store's own model, which is shared, and with `per_user` a model for each user.
+
+    Learning for a user who has no model makes one while the store has fewer than `max_models`.
+    """
+
+    def __init__(
+        self, store: Store, method: str | None, *, per_user: bool = False, max_models: int = 0
+    ) -> None:
+        self.store, self.per_user = store, per_user
+        self._method, self._max_models = method, max_models
+        self._shared = Classifier(store, method)
+        self._warm: OrderedDict[str, Classifier] = OrderedDict()
+        self._warming, self._creating = threading.Lock(), threading.Lock()
+
+    def name_for(self, user: str | None) -> str:
+        try:
+            return checked("user", user) if user and self.per_user else self.store.model
+        except UsageError as error:
+            raise Refusal(str(error), os.EX_NOUSER) from None
+
+    def ask(self, name: str, question: Callable[[Classifier], T]) -> tuple[str, T]:
+        """The model that answered, and its answer. The shared one stands in for a missing one."""
+        if name != self.store.model:
+            classifier = self._warm.get(name) or Classifier(self._store_of(name), self._method)
+            try:
+                answer = question(classifier)
+            except NotFoundError:
+                pass
+            else:
+                self._keep_warm(name, classifier)
+                return name, answer
+        return self.store.model, question(self._shared)
+
+    def learn(self, name: str, mail: Mail, category: str) -> None:
+        store = self._store_of(name)
+        try:
+            known = store.categories()
+        except NotFoundError:
+            self._create(name)
+            known = store.categories()
+        if len(known) >= 2 and category not in known:
+            raise Refusal(
+                f"the model has no category {category!r}; add it with `nbstore learn --new`",
+                os.EX_DATAERR,
+            )
+        store.learn(mail, category)
+
+    def forget(self, name: str, mail: Mail) -> bool:
+        try:
+            return self._store_of(name).forget(mail)
+        except NotFoundError:
+            return False
+
+    def _store_of(self, name: str) -> Store:
+        # A copy shares the pool and the compiled queries.
+        store = copy.copy(self.store)
+        store.model = name
+        return store
+
+    def _keep_warm(self, name: str, classifier: Classifier) -> None:
+        with self._warming:
+            self._warm[name] = classifier
+            self._warm.move_to_end(name)
+            if len(self._warm) > WARM_USERS:
+                self._warm.popitem(last=False)
+
+    def _create(self, name: str) -> None:
+        with self._creating:
+            existing = self.store.models()
+            if name in existing:
+                return
+            if len(existing) >= self._max_models:
+                raise Refusal(
+                    f"there is no model {name!r}; make it with `nbstore model copy`, "
+                    "or raise --max-models",
+                    os.EX_NOUSER,
+                )
+            if self.store.model in existing:
+                # From an empty model, a user's first correction would end all sure verdicts.
+                self.store.copy_model(self.store.model, name)
+            else:
+                database = self.store.database
+                Store(database.engine, name, timeout=database.timeout).configure()
