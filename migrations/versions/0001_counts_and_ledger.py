@@ -1,4 +1,4 @@
-"""The counts, the ledger and the public views."""
+"""The counts, the ledger, the watcher's records and the public views."""
 
 from typing import Any
 
@@ -17,6 +17,7 @@ def required(kind: Any, *names: str) -> list[sa.Column[Any]]:
 
 def upgrade() -> None:
     create_tables()
+    create_watcher_tables()
     create_views()
 
 
@@ -66,6 +67,51 @@ def create_tables() -> None:
         *required(sa.BigInteger, "received", "forgotten"),
         sa.PrimaryKeyConstraint("model_id", "id"),
         sqlite_with_rowid=False,
+    )
+
+
+def create_watcher_tables() -> None:
+    op.create_table(
+        "nbstore_mailboxes",
+        *required(sa.Integer, "model_id"),
+        *required(KEY, "name"),
+        *required(sa.Text, "state"),
+        sa.PrimaryKeyConstraint("model_id", "name"),
+    )
+    op.create_table(
+        "nbstore_places",
+        *required(sa.Integer, "model_id"),
+        *required(KEY, "place", "id"),
+        *required(sa.Integer, "flags"),
+        sa.PrimaryKeyConstraint("model_id", "place"),
+        sqlite_with_rowid=False,
+    )
+    op.create_table(
+        "nbstore_messages",
+        *required(sa.Integer, "model_id"),
+        *required(KEY, "id"),
+        *required(sa.Integer, "mailbox"),
+        *required(sa.Text, "state"),
+        sa.PrimaryKeyConstraint("model_id", "id", "mailbox"),
+    )
+    op.create_table(
+        "nbstore_agenda",
+        *required(sa.Integer, "model_id", "mailbox"),
+        *required(sa.BigInteger, "due"),
+        *required(KEY, "id"),
+        sa.PrimaryKeyConstraint("model_id", "mailbox", "due", "id"),
+        sqlite_with_rowid=False,
+    )
+    op.create_table(
+        "nbstore_journal",
+        *required(sa.Integer, "model_id"),
+        *required(sa.BigInteger, "number", "time"),
+        *required(sa.Text, "mailbox", "id", "action", "state", "folder"),
+        sa.Column("target", sa.Text),
+        sa.Column("category", sa.Text),
+        sa.Column("score", sa.Double),
+        *required(sa.Text, "reason", "sender", "subject"),
+        sa.PrimaryKeyConstraint("model_id", "number"),
     )
 
 

@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from enum import Enum, auto
 
 from nbstore.errors import StoreError
-from nbstore.storage import ledger
+from nbstore.storage import ledger, tracking
 from nbstore.storage.batch import CORRECTION, IMPORT, Batch, Entry, Outcome, now
 from nbstore.storage.counts import CountWriter
 from nbstore.storage.model import Model
@@ -17,6 +17,7 @@ class Rule(Enum):
     RANK = auto()  # it wins, unless it is an import and the ledger has a correction
     RELABEL = auto()  # it wins
     MERGE = auto()  # a correction beats an import, then the later label wins
+    VOTE = auto()  # as RANK, from the watcher, which has seen the user confirm it
 
 
 def needs_features(old: Entry | None, new: Entry) -> bool:
@@ -24,10 +25,12 @@ def needs_features(old: Entry | None, new: Entry) -> bool:
     return old is None or old.extractor < new.extractor
 
 
-def withheld(transaction: Transaction, model: Model, new: Sequence[Entry]) -> dict[str, Outcome]:
+def withheld(
+    transaction: Transaction, model: Model, new: Sequence[Entry], rule: Rule = Rule.RANK
+) -> dict[str, Outcome]:
     """Why each of these unknown documents must stay out, for those that must."""
     when_forgotten = ledger.forgotten_among(transaction, model, [entry.id for entry in new])
-    reasons = {}
+    reasons = _unconfirmed(transaction, model, new) if rule in (Rule.RANK, Rule.RELABEL) else {}
     for entry in new:
         if entry.id in when_forgotten:
             if not outlives(entry, when_forgotten[entry.id]):
@@ -35,6 +38,15 @@ def withheld(transaction: Transaction, model: Model, new: Sequence[Entry]) -> di
         elif entry.origin == IMPORT and 0 < model.horizon >= entry.received:
             reasons[entry.id] = Outcome.EXPIRED
     return reasons
+
+
+def _unconfirmed(
+    transaction: Transaction, model: Model, new: Sequence[Entry]
+) -> dict[str, Outcome]:
+    """A folder is no label where the watcher knows better: for mail that it or the provider
+    filed, that is unread in the inbox, that is in two folders, or whose move is held."""
+    imports = [entry for entry in new if entry.origin == IMPORT]
+    return dict.fromkeys(tracking.unconfirmed(transaction, model, imports), Outcome.UNCONFIRMED)
 
 
 def outlives(entry: Entry, forgotten: int) -> bool:
@@ -102,12 +114,17 @@ def plan(
     unknown = [entry for entry in batch.entries if entry.id not in before]
     # A correction made now needs no permission, whatever the clock of the host that forgot it.
     asking = unknown if rule is Rule.MERGE else [e for e in unknown if e.origin == IMPORT]
-    refused = withheld(transaction, model, asking)
+    refused = withheld(transaction, model, asking, rule)
+    if rule is Rule.RANK:
+        moving = [e for e in batch.entries if before.get(e.id, e).category != e.category]
+        refused |= _unconfirmed(transaction, model, moving)
 
     after: dict[str, Entry] = {}
     outcomes = []
     for new in batch.entries:
-        if old := after.get(new.id) or before.get(new.id):
+        if new.id in refused and new.id in before:
+            outcome = refused[new.id]
+        elif old := after.get(new.id) or before.get(new.id):
             final, outcome = resolve(old, new, rule)
             if final[:-1] != old[:-1]:
                 after[new.id] = final
@@ -170,8 +187,8 @@ def _counts_alike(one: Entry | None, other: Entry) -> bool:
     return one is not None and one.category == other.category and one.features == other.features
 
 
-def forget(transaction: Transaction, model: Model, ids: Collection[str]) -> list[str]:
-    """Take documents out, and keep them out of later imports. Returns the ids that were known."""
+def withdraw(transaction: Transaction, model: Model, ids: Collection[str]) -> dict[str, Entry]:
+    """Take documents out as if they had never been learned. Returns those that were known."""
     known = ledger.find(transaction, model, ids)
     if known:
         counts = CountWriter(transaction, model)
@@ -179,8 +196,12 @@ def forget(transaction: Transaction, model: Model, ids: Collection[str]) -> list
             counts.remove(entry)
         counts.finish()
         ledger.delete(transaction, model, known)
-        rows = (
-            (entry.id, entry.received, max(now(), entry.learned + 1)) for entry in known.values()
-        )
-        ledger.mark_forgotten(transaction, model, rows)
+    return known
+
+
+def forget(transaction: Transaction, model: Model, ids: Collection[str]) -> list[str]:
+    """Take documents out, and keep them out of later imports. Returns the ids that were known."""
+    known = withdraw(transaction, model, ids)
+    rows = ((entry.id, entry.received, max(now(), entry.learned + 1)) for entry in known.values())
+    ledger.mark_forgotten(transaction, model, rows)
     return list(known)

@@ -3,6 +3,7 @@
 from sqlalchemy import (
     BigInteger,
     Column,
+    Double,
     Integer,
     LargeBinary,
     MetaData,
@@ -80,4 +81,63 @@ forgotten = Table(
     Column("received", BigInteger, nullable=False),
     Column("forgotten", BigInteger, nullable=False),
     sqlite_with_rowid=False,
+)
+
+# The rest is the watcher's. No table has a second index for a planner to choose by mistake.
+mailboxes = Table(
+    "nbstore_mailboxes",
+    metadata,
+    Column("model_id", Integer, primary_key=True),
+    Column("name", Key, primary_key=True),
+    Column("state", Text, nullable=False),
+)
+
+# Which message lies under each file name or UID, so that none has to be read twice.
+places = Table(
+    "nbstore_places",
+    metadata,
+    Column("model_id", Integer, primary_key=True),
+    Column("place", Key, primary_key=True),
+    Column("id", Key, nullable=False),
+    Column("flags", Integer, nullable=False),
+    sqlite_with_rowid=False,
+)
+
+messages = Table(
+    "nbstore_messages",
+    metadata,
+    Column("model_id", Integer, primary_key=True),
+    Column("id", Key, primary_key=True),
+    Column("mailbox", Integer, primary_key=True),
+    Column("state", Text, nullable=False),
+)
+
+# The messages that await a decision, and from when.
+agenda = Table(
+    "nbstore_agenda",
+    metadata,
+    Column("model_id", Integer, primary_key=True),
+    Column("mailbox", Integer, primary_key=True),
+    Column("due", BigInteger, primary_key=True),
+    Column("id", Key, primary_key=True),
+    sqlite_with_rowid=False,
+)
+
+journal = Table(
+    "nbstore_journal",
+    metadata,
+    Column("model_id", Integer, primary_key=True),
+    Column("number", BigInteger, primary_key=True),
+    Column("time", BigInteger, nullable=False),
+    Column("mailbox", Text, nullable=False),
+    Column("id", Text, nullable=False),
+    Column("action", Text, nullable=False),
+    Column("state", Text, nullable=False),
+    Column("folder", Text, nullable=False),
+    Column("target", Text),
+    Column("category", Text),
+    Column("score", Double),
+    Column("reason", Text, nullable=False),
+    Column("sender", Text, nullable=False),
+    Column("subject", Text, nullable=False),
 )
