@@ -186,7 +186,7 @@ class Import:
         for source in self.sources:
             checked("category", source.category)
         self._tasks = (
-            _Task(source, self._origin, chunk, features)
+            _Task(source._replace(leave_out=frozenset()), self._origin, chunk, features)
             for source in self.sources
             for chunk in chunked(source.items())
         )

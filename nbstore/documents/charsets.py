@@ -7,6 +7,7 @@ from functools import lru_cache
 
 # Western text has accents one or two at a time; a long run is another script under a lazy label.
 _NOT_WESTERN = re.compile(rb"[\xa1-\xfe]{8}")
+_WIDE = re.compile(rb"\A\xff\xfe|\A\xfe\xff|\0")
 _SEVEN_BIT = ("iso2022", "hz", "utf-7", "utf-16", "utf-32")
 # A short Windows-1252 text is valid in every other Latin code page too, and would be mistaken.
 _LIKELY = (
@@ -27,6 +28,8 @@ def decode(data: bytes) -> str | None:
 def decode_labelled(data: bytes, label: str) -> str:
     """The text of a MIME part or header. Its charset is believed unless the bytes refute it."""
     codec = _codec(label)
+    if codec and codec.name.startswith(("utf-16", "utf-32")) and not _WIDE.search(data):
+        codec = None
     seven_bit = codec is not None and codec.name.startswith(_SEVEN_BIT)
     if not seven_bit and b"\x1b" not in data:
         with suppress(UnicodeDecodeError):

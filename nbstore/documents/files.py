@@ -11,6 +11,7 @@ from nbstore.documents import limits, mbox
 from nbstore.documents.mail import Mail, too_large
 from nbstore.errors import NotFoundError
 
+Identity = tuple[int, int]  # a device and an inode
 STANDARD_INPUT = "-"
 # A file up to this size is left for a worker to open; a larger one may be an mbox to stream.
 _SMALL = 1 << 20
@@ -88,30 +89,31 @@ def require(path: str) -> None:
         ) from None
 
 
-def find(path: str, leave_out: Collection[str] = ()) -> Iterator[Item | Skipped]:
-    """Everything at or under a path, in sorted order, except the paths in `leave_out`."""
+def find(path: str, leave_out: Collection[Identity] = ()) -> Iterator[Item | Skipped]:
+    """Everything at or under a path, in sorted order, except what is in `leave_out`."""
     if path == STANDARD_INPUT:
         import sys
 
         return _stream(sys.stdin.buffer, Item(path))
     if os.path.isdir(path):
-        return _tree(path, {_identity(other) for other in leave_out})
-    return _file(path, is_message=False, named=True)
+        return _tree(path, leave_out)
+    return _file(path, (), named=True)
 
 
-def _identity(path: str) -> tuple[int, int]:
+def identity(path: str) -> Identity:
     status = os.stat(path)
     return status.st_dev, status.st_ino
 
 
-def _tree(root: str, seen: set[tuple[int, int]]) -> Iterator[Item | Skipped]:
+def _tree(root: str, leave_out: Collection[Identity]) -> Iterator[Item | Skipped]:
+    seen = set()
     stack = [(root, False)]
     while stack:
         folder, holds_messages = stack.pop()
         try:
-            if (identity := _identity(folder)) in seen:
+            if (own := identity(folder)) in seen or (seen and own in leave_out):
                 continue
-            seen.add(identity)
+            seen.add(own)
             with os.scandir(folder) as entries:
                 names = sorted((entry.name, _is_folder(entry)) for entry in entries)
         except OSError as error:
@@ -133,7 +135,7 @@ def _tree(root: str, seen: set[tuple[int, int]]) -> Iterator[Item | Skipped]:
             elif not holds_messages and _PICTURE_OR_ARCHIVE.fullmatch(name):
                 yield Skipped(path, NOT_TEXT)
             else:
-                yield from _file(path, is_message=holds_messages)
+                yield from _file(path, leave_out, is_message=holds_messages)
         stack += reversed(below)
 
 
@@ -144,9 +146,13 @@ def _is_folder(entry: os.DirEntry[str]) -> bool:
         return False
 
 
-def _file(path: str, *, is_message: bool, named: bool = False) -> Iterator[Item | Skipped]:
+def _file(
+    path: str, leave_out: Collection[Identity], *, is_message: bool = False, named: bool = False
+) -> Iterator[Item | Skipped]:
     try:
         status = os.stat(path)
+        if (status.st_dev, status.st_ino) in leave_out:
+            return
         item = Item(path, status.st_size, int(status.st_mtime), None, is_message)
         regular = stat.S_ISREG(status.st_mode)
         if not regular and not named:

@@ -28,11 +28,11 @@ _MBOX_SUFFIX = re.compile(r"\.(mbox|mbx|sbd)\Z", re.IGNORECASE)
 
 
 class Labelled(NamedTuple):
-    """A path whose documents belong to one category, less the paths in `leave_out`."""
+    """A path whose documents belong to one category, less what is in `leave_out`."""
 
     category: str
     path: str
-    leave_out: tuple[str, ...] = ()
+    leave_out: frozenset[files.Identity] = frozenset()
     in_mailbox: bool = False  # part of a live mailbox, where a filter may have filed the mail
     is_inbox: bool = False
 
@@ -156,22 +156,14 @@ def labelled(
         where = files.shown(error.filename)
         raise NotFoundError(f"cannot read {where}: {error.strerror}; check the path") from None
 
-    # A folder with a label of its own is no part of the folder that it lies in.
-    real = {entry.path: os.path.join(os.path.realpath(entry.path), "") for entry in found}
-    sources = []
-    for entry in sorted(filter(lambda entry: entry.category, found)):
-        own = real[entry.path]
-        others = [path for path, where in real.items() if where != own and where.startswith(own)]
-        sources.append(entry._replace(leave_out=(*others, *_above(entry.path, roots))))
+    # What has a label of its own is no part of a folder that holds it or links to it.
+    places = filter(os.path.exists, [*roots, *(entry.path for entry in found)])
+    taken = frozenset(map(files.identity, places))
+    sources = [entry._replace(leave_out=taken) for entry in sorted(found) if entry.category]
     if not sources:
         raise UsageError("found no category's folder to import; name one as CATEGORY=PATH")
     left_out = [Skipped(entry.path, "in no category") for entry in found if not entry.category]
     return sources, left_out
-
-
-def _above(path: str, roots: list[str]) -> list[str]:
-    """A link back up to the root must not bring every other category in."""
-    return [root for root in roots if os.path.realpath(root) != os.path.realpath(path)]
 
 
 def _children(root: str, mapping: Mapping[str, str]) -> Iterator[Labelled]:
@@ -180,7 +172,7 @@ def _children(root: str, mapping: Mapping[str, str]) -> Iterator[Labelled]:
         raise UsageError(f"{files.shown(root)} is no folder; give its category as CATEGORY=PATH")
     if _is_mailbox(root):
         for name, path in mail_folders(root).items():
-            yield Labelled(category_of(name, mapping) or "", path, (), True, name == INBOX)
+            yield Labelled(category_of(name, mapping) or "", path, frozenset(), True, name == INBOX)
         return
     for entry in sorted(os.listdir(root)):
         path = os.path.join(root, entry)

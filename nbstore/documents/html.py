@@ -1,6 +1,7 @@
 """HTML as its reader sees it."""
 
 import re
+from functools import lru_cache
 from typing import NamedTuple
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
@@ -25,10 +26,18 @@ _COLOUR = re.compile(r"(?<!-)color\s*:([^;!]*)")
 _BACKGROUND = re.compile(r"background(?:-color|-image)?\s*:([^;!]*)")
 _RULE = re.compile(r"([^{}]*)([{}])")
 _SIMPLE_SELECTOR = re.compile(r"[a-z0-9]*[.#][a-z_][a-z0-9_-]*")
-_PALE = ("white", "fff", "ffffff", "rgb(255,255,255)", "transparent")
+_WHITE = "ffffff"
+_SPELLINGS = {
+    "white": _WHITE,
+    "fff": _WHITE,
+    "rgb(255,255,255)": _WHITE,
+    "black": "000000",
+    "000": "000000",
+}
 # Each of these elements costs a walk up and down the tree, and each selector a search of it.
 _INHERITING_ELEMENTS = 200
 _SELECTORS = 50
+_STYLE_CHARACTERS = 2000
 
 
 class Page(NamedTuple):
@@ -86,54 +95,70 @@ def _hidden_elements(body: LexborNode, sheet: str) -> list[LexborNode]:
         hidden.update({node.mem_id: node for node in body.css(selector)})
     # A style sheet can put any background behind an element, so colours then prove nothing.
     judge_colours = "background" not in sheet
+    backgrounds = {_WHITE, "transparent"}
     allowance = _INHERITING_ELEMENTS
-    for node in body.css("[style],[hidden],font[color]"):
+    for node in body.css("[style],[hidden],[color],[bgcolor]"):
         attributes = node.attributes
-        style = attributes.get("style") or ""
-        if "hidden" in attributes or (style and _is_gone(style)):
+        is_gone, is_tiny, colour, background = _looks(attributes)
+        backgrounds.add(background or _WHITE)
+        if is_gone:
             hidden[node.mem_id] = node
-        elif allowance and (
-            ("font-size" in style and _TINY.search(style))
-            or (judge_colours and _is_pale(_colour(style, attributes)))
-        ):
+        elif allowance and (is_tiny or (judge_colours and colour in backgrounds)):
             allowance -= 1
-            if _stays_unreadable(node, style):
+            if _stays_tiny(node) if is_tiny else _blends_in(node, colour):
                 hidden[node.mem_id] = node
     hidden.pop(body.mem_id, None)
     return list(hidden.values())
 
 
-def _is_gone(style: str) -> bool:
-    return bool(_GONE.search(style) or ("hidden" in style and _COLLAPSED.search(style)))
+class _Looks(NamedTuple):
+    is_gone: bool
+    is_tiny: bool
+    colour: str
+    background: str
 
 
-def _colour(style: str, attributes: dict[str, str | None]) -> str:
-    found = _COLOUR.search(style) if "color" in style else None
-    return found[1] if found else attributes.get("color") or ""
+def _looks(attributes: dict[str, str | None]) -> _Looks:
+    get = attributes.get
+    background = get("background") or get("bgcolor") or ""
+    style, colour = get("style") or "", get("color") or ""
+    return _styled(style[:_STYLE_CHARACTERS], colour[:50], background[:50], "hidden" in attributes)
 
 
-def _is_pale(colour: str) -> bool:
-    """Whether a colour cannot be told from a white page."""
-    return colour.replace(" ", "").lstrip("#") in _PALE
+@lru_cache(maxsize=512)  # a page repeats a few styles many times
+def _styled(style: str, colour: str = "", background: str = "", hidden: bool = False) -> _Looks:
+    is_gone = hidden or _GONE.search(style) or ("hidden" in style and _COLLAPSED.search(style))
+    if found := _COLOUR.search(style):
+        colour = found[1]
+    if found := _BACKGROUND.search(style):
+        background = found[1]
+    return _Looks(bool(is_gone), bool(_TINY.search(style)), _spelled(colour), _spelled(background))
 
 
-def _stays_unreadable(node: LexborNode, style: str) -> bool:
-    """Tiny or white text is readable after all if a child resets it or its background is dark."""
-    if _TINY.search(style):
-        return len(node.css('[style*="font"]')) == 1
-    if any(n.mem_id != node.mem_id for n in node.css('[style*="color"],[color],[bgcolor],a')):
+def _spelled(colour: str) -> str:
+    colour = colour.replace(" ", "").lstrip("#")
+    return _SPELLINGS.get(colour, colour)
+
+
+def _has_below(node: LexborNode, selector: str) -> bool:
+    return any(other.mem_id != node.mem_id for other in node.css(selector))
+
+
+def _stays_tiny(node: LexborNode) -> bool:
+    """Layouts set a size of 0 on a frame, and a readable one on the text inside it."""
+    return not _has_below(node, '[style*="font"],[size],[class]')
+
+
+def _blends_in(node: LexborNode, colour: str) -> bool:
+    if _has_below(node, '[style*="color"],[style*="background"],[color],[bgcolor],[class],a'):
         return False
     around: LexborNode | None = node
     while around is not None and around.is_element_node:
-        attributes = around.attributes
-        found = _BACKGROUND.search(attributes.get("style") or "")
-        background = (
-            found[1] if found else attributes.get("background") or attributes.get("bgcolor")
-        )
-        if background and "transparent" not in background:
-            return _is_pale(background)
+        background = _looks(around.attributes).background
+        if background not in ("", "transparent"):
+            return colour in (background, "transparent")
         around = around.parent
-    return True
+    return colour in (_WHITE, "transparent")
 
 
 def _hiding_selectors(sheet: str) -> list[str]:
@@ -145,7 +170,7 @@ def _hiding_selectors(sheet: str) -> list[str]:
             opened.append(text)
         elif opened:
             selector = opened.pop().replace("<!--", "")
-            if not opened and (_is_gone(text) or _TINY.search(text)):
+            if not opened and _styled(text[:_STYLE_CHARACTERS]).is_gone:
                 names = map(str.strip, selector.split(","))
                 selectors += filter(_SIMPLE_SELECTOR.fullmatch, names)
     return selectors

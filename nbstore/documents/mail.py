@@ -7,6 +7,7 @@ import time
 from nbstore.documents import limits
 from nbstore.documents.charsets import decode
 from nbstore.documents.headers import Fields, first, is_standard, parameter, readable, split_header
+from nbstore.documents.subject_tags import without_tags
 from nbstore.errors import DocumentError
 
 # The recipes behind ids are part of the store's format. A changed recipe needs a new prefix.
@@ -16,20 +17,8 @@ _IDENTIFYING = ("message-id", "date", "from", "to", "cc")
 # Our header as `filter` writes it: on the first line, or below an mbox envelope line.
 OWN_STAMP = re.compile(rb"\A(From [^\n]*\n)?X-NBStore: ([^\s;]+)(?:; [a-z]+=[^\s;]+)+\r?\n")
 _PREAMBLE = re.compile(rb"(?:\xef\xbb\xbf)?\n*(?:>?From (?![ \t]*:).*\n)*")
+_ENVELOPE = re.compile(rb"From \S+ +\w{3} \w{3} +\d\d? \d\d:\d\d.*\n")
 _QUOTED_FROM = re.compile(rb"\n>+From ")
-_VERDICT = r"(?:(?:possible|probable|probably|suspected|likely|maybe|potential|not) )?" + (
-    r"(?:spam|junk|bulk|virus|phishing|ham|unsure|spamassassin)"
-)
-_SCORE = (
-    r"(?:[ :=_-]*(?:score|level|high|medium|low|mail|suspected|detected))?[\d\s.,:=/%?!*()+-]{0,24}"
-)
-_SUBJECT_TAG = re.compile(
-    rf"[\[{{(<][* ]{{0,6}}{_VERDICT}{_SCORE}[\]}})>]:?"
-    rf"|[*+#=]{{1,8}} ?{_VERDICT}{_SCORE}[*+#=]{{1,8}}(?: ?\([\d./]{{1,12}}\))?"
-    rf"|^\s*{_VERDICT}(?:-(?:high|med|low))?:",
-    re.IGNORECASE,
-)
-_MAY_HAVE_TAG = re.compile("spam|junk|bulk|virus|phishing|ham|unsure")
 _SLICE = 1 << 20
 
 
@@ -65,7 +54,7 @@ class Mail:
             if stamp
             else first(self.fields, "x-nbstore").partition(";")[0].strip()
         )
-        self.subject = _without_tags(self.header("subject"))
+        self.subject = without_tags(self.header("subject"))
 
     def _parse(self, raw: bytes) -> bool:
         """Find the header and body, and tell whether the sender wrote a header."""
@@ -74,7 +63,8 @@ class Mail:
         assert preamble is not None
         fields, self.body_start = split_header(data, preamble.end(), len(data))
         if not _is_header(fields):
-            fields, self.body_start = {}, 0
+            envelope = _ENVELOPE.match(data)
+            fields, self.body_start = {}, envelope.end() if envelope else 0
         elif not any(map(_is_senders, fields)):
             fields = {}  # only what a mail client put above a message that had no header
         self.fields: Fields = fields
@@ -154,10 +144,3 @@ def _is_header(fields: Fields) -> bool:
 
 def _is_senders(name: str) -> bool:
     return not name.startswith(("x-", "status", "content-length"))
-
-
-def _without_tags(subject: str) -> str:
-    """The subject without the verdicts that other filters write into it."""
-    if _MAY_HAVE_TAG.search(subject.lower()):
-        return _SUBJECT_TAG.sub("", subject).strip()
-    return subject

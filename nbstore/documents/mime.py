@@ -8,6 +8,7 @@ works on offsets, so an attachment is passed over and never copied.
 import binascii
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import islice
 from typing import NamedTuple
 
@@ -23,10 +24,15 @@ from nbstore.documents.headers import (
     split_header,
 )
 from nbstore.documents.mail import Mail
+from nbstore.documents.subject_tags import without_tags
 
 _MEDIA_TYPE = re.compile(r"\s*([a-z0-9.+-]{1,40}/[a-z0-9.+-]{1,80})")
 _ANY_DELIMITER = re.compile(rb"\n--(\S{1,200})[ \t]*\n(?i:content-)")
-_BASE64_LINES = re.compile(rb"(?:[A-Za-z0-9+/=]*[ \t]*(?:\n|\Z)|[^ \n]{40,}\n){1,200000}")
+# Where encoded lines give way to plain text: a rule, an address, words, or a new paragraph.
+_END_OF_BASE64 = (
+    rb"(?m)^(?:[-_*]{2}|\S*://|(?=[ \t]*\S+[ \t]+\S)(?!.*[A-Za-z0-9+/]{30}))"
+    rb"|\n\n(?![A-Za-z0-9+/]{20})"
+)
 _MESSAGES = ("message/rfc822", "message/global", "message/news", "text/rfc822-headers")
 # Markup does not count as text, so a part may be several times as large as the text limit.
 _PART_BYTES = 5 * limits.TEXT_CHARACTERS
@@ -71,7 +77,7 @@ def _walk(data: bytes, fields: Fields, start: int, end: int, depth: int) -> Iter
             data = _transfer_decoded(data[start:end], encoding).replace(b"\r\n", b"\n")
             start, end = 0, len(data)
         attached, body = _part_header(data, start, end)
-        yield _plain(readable(first(attached, "subject")))
+        yield _plain(without_tags(readable(first(attached, "subject"))))
         yield from _walk(data, attached, body, end, depth + 1)
         return
 
@@ -126,11 +132,14 @@ def _transfer_decoded(content: bytes, encoding: str) -> bytes:
         return binascii.a2b_qp(content)
     if encoding != "base64":
         return content
-    # What follows the encoded lines, often a list's footer, is plain text.
-    lines = _BASE64_LINES.match(content)
-    end = lines.end() if lines else 0
-    footer = content[end:].strip()
-    return lenient_base64(content[:end]) + (b"\n" + footer if footer else b"")
+    content = content.strip()
+    if b"\n\n" not in content:
+        with suppress(binascii.Error):
+            return binascii.a2b_base64(content.replace(b"\n", b""), strict_mode=True)
+    footer = re.search(_END_OF_BASE64, content)
+    if footer is None:
+        return lenient_base64(content)
+    return lenient_base64(content[: footer.start()]) + b"\n" + content[footer.start() :]
 
 
 def _filename(fields: Fields, content_type: str) -> str:
