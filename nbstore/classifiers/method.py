@@ -83,7 +83,9 @@ def parameter(name: str) -> Number:
 
 def over_feature(value: Number, counts: Subquery) -> Number:
     """The sum of a value over all rows of the same feature."""
-    return func.sum(value).over(partition_by=counts.c.feature)
+    # In a fixed order, or Postgres rounds a sum differently from one batch to the next.
+    order = counts.c.get("category")
+    return func.sum(value).over(partition_by=counts.c.feature, order_by=order, rows=(None, None))
 
 
 def ln(value: Number) -> Number:

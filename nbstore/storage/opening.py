@@ -7,7 +7,7 @@ from typing import Any
 
 from sqlalchemy import URL, Engine, column, exc, make_url, select, table
 
-from nbstore.errors import NBStoreError, StoreError, UsageError
+from nbstore.errors import StoreError, StoreUnavailableError, UsageError
 from nbstore.storage.database import Database, first_line
 from nbstore.storage.dialects import Dialect
 from nbstore.storage.schema import REVISION, VERSION_TABLE
@@ -130,11 +130,11 @@ def _migrate(database: Database) -> None:
                     _refuse_newer(database.name, revision or REVISION)
                     config.attributes["connection"] = connection
                     command.upgrade(config, REVISION)
-        except NBStoreError:
+        except StoreUnavailableError:
             raise
         except Exception as error:
             raise StoreError(
-                f"the migration failed and {database.name} is unchanged: {first_line(error)}"
+                f"the migration failed and changed nothing: {first_line(error)}"
             ) from error
 
 
