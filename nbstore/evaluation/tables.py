@@ -44,8 +44,11 @@ def methods(result: Evaluation) -> Table:
     has_auc = result.methods[result.method].one_minus_auc is not None
     columns = ["method", "accuracy", "unsure", "right when sure", *["1-AUC"] * has_auc]
     rows: list[list[str | int]] = [
-        [name, *map(percent, (each.accuracy, each.unsure, each.sure_accuracy))]
-        + [percent(each.one_minus_auc, 3)] * has_auc
+        [
+            name,
+            *map(percent, (each.accuracy, each.unsure, each.sure_accuracy)),
+            *[percent(each.one_minus_auc, 3)] * has_auc,
+        ]
         for name, each in result.methods.items()
     ]
     return Table("Methods", columns, rows)

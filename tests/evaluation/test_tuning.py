@@ -1,0 +1,122 @@
+import math
+
+import pytest
+from scipy import stats
+
+from nbstore import Classifier, NBStoreError, Store, tune
+from nbstore.evaluation import tuning
+from nbstore.evaluation.cutoffs import goal_for
+from nbstore.evaluation.trials import Judged
+
+
+@pytest.fixture(autouse=True)
+def textbook_methods(monkeypatch):
+    """These tests are about the choice, so they leave out the default method and save time."""
+    monkeypatch.setattr(tuning, "METHODS", ("weighted", "multinomial", "fisher"))
+
+
+@pytest.fixture
+def memory():
+    with Store(":memory:") as opened:
+        opened.configure(method="multinomial")
+        yield opened
+
+
+def verdicts(store, documents):
+    found = Classifier(store).classify_many(features for features, _, _ in documents)
+    return [(each[1], verdict.category) for each, verdict in zip(documents, found, strict=True)]
+
+
+def test_what_is_stored_keeps_the_rate_on_new_mail(store, overlapping):
+    store.learn_many(overlapping(400))
+    store.configure(method="multinomial")
+    fresh, generation = overlapping(2000, seed=1), store.snapshot().generation
+    assert verdicts(store, fresh).count(("ham", "spam")) > 100
+
+    dry = tune(store, 0.04, dry_run=True, workers=1)
+    assert (dry.stored, store.snapshot().generation) == (False, generation)
+    result = tune(store, 0.04, workers=1)
+    assert (result.stored, store.snapshot().generation) == (True, generation + 1)
+    assert result.changes == dry.changes
+    assert all(store.settings[key] == change.after for key, change in result.changes.items())
+    assert result.false_alarm == "ham called spam"
+    assert result.after.false_alarm_rate <= 0.04 < result.before.false_alarm_rate
+    assert verdicts(store, fresh).count(("ham", "spam")) <= 40
+    assert verdicts(store, fresh).count(("spam", "spam")) > 250
+
+
+@pytest.mark.parametrize("method", ["multinomial", "fisher"])
+def test_among_topics_few_sure_verdicts_are_wrong(memory, overlapping, method):
+    memory.learn_many(overlapping(450, ("a", "b", "c")))
+    memory.configure(method=method)
+    result = tune(memory, 0.08, workers=1)
+    assert (result.stored, result.false_alarm) == (True, "wrong among sure verdicts")
+    fresh = verdicts(memory, overlapping(1500, ("a", "b", "c"), seed=1))
+    sure = [label == called for label, called in fresh if called]
+    assert len(sure) > 300
+    assert sure.count(False) <= 0.08 * len(sure)
+    assert tune(memory, 0.08, workers=1).changes == {}
+
+
+def test_clearly_bad_parameters_are_replaced(memory, overlapping):
+    memory.learn_many(overlapping(300, telling=0.5))
+    memory.configure(min_count=70)
+    result = tune(memory, 0.05, workers=1)
+    assert result.changes["min_count"] == tuning.Change(70, memory.settings["min_count"])
+    assert result.after.caught > result.before.caught + 0.05
+
+
+def test_a_cutoff_that_is_too_strict_is_eased_only_with_enough_documents(memory, overlapping):
+    memory.learn_many(overlapping(200, telling=0.9))
+    memory.configure({"threshold.multinomial.spam": 1e200})
+    result = tune(memory, workers=1)
+    assert (result.supported, result.stored, result.changes) == (False, False, {})
+    assert "1,600 ham documents, and 100 were tested" in result.notes[-1]
+    result = tune(memory, 0.05, workers=1)
+    assert (result.supported, result.before.caught) == (True, 0)
+    assert result.after.caught > 0.9
+
+
+def test_labels_that_mean_nothing_change_nothing(memory, overlapping):
+    memory.learn_many(overlapping(200, telling=0))
+    result = tune(memory, 0.01, workers=1)
+    assert (result.changes, result.after) == ({}, result.before)
+    assert any("No settings reach that rate" in note for note in result.notes)
+
+
+def test_settings_changed_during_the_run_are_not_overwritten(memory, overlapping):
+    def meddle(stage, *_):
+        if stage == "Checking":
+            memory.configure(alpha=7)
+
+    memory.learn_many(overlapping(200))
+    with pytest.raises(NBStoreError, match="changed meanwhile"):
+        tune(memory, 0.05, workers=1, progress=meddle)
+    assert memory.settings.stored == {"method": "multinomial", "alpha": 7}
+
+
+@pytest.mark.parametrize("rate", [0, -1, 0.6, math.nan])
+def test_a_rate_must_be_a_small_share(memory, rate):
+    with pytest.raises(NBStoreError, match="false-alarm rate must be"):
+        tune(memory, rate)
+
+
+def leaning_to_spam(label, lead):
+    return Judged(label, "spam", "spam", 1.0, lead, 0.0, 0.0)
+
+
+def test_a_cutoff_leaves_the_room_for_chance_that_scipy_gives():
+    judged = [leaning_to_spam("ham", n + 1) for n in range(600)]
+    judged += [leaning_to_spam("spam", n + 1.5) for n in range(600)]
+    bar, _ = goal_for(["ham", "spam"], 0.05).fit("mixed", judged)
+    alarms = sum(each.lead > bar for each in judged[:600])
+    assert stats.poisson.cdf(alarms, 30) <= 0.2 < stats.poisson.cdf(alarms + 1, 30)
+
+
+def test_a_cutoff_never_parts_equal_scores_and_always_fits_a_setting():
+    goal = goal_for(["good", "Junk"], 0.01)
+    judged = [Judged(label, "Junk", "Junk", 1.0, 5000.0, 0.0, 0.0) for label in ("good", "Junk")]
+    bar, caught = goal.fit("mixed", judged)
+    assert caught == 0
+    assert math.isfinite(goal.cutoffs("mixed", bar)["threshold.mixed.Junk"])
+    assert goal.cutoffs("fisher", goal.fit("fisher", judged)[0]) == {"minimum.fisher.Junk": 1}
