@@ -18,9 +18,6 @@ _CLEARLY = NormalDist().inv_cdf(0.95)
 _MISSED_SPAM = 0.01
 _LARGEST_LEAD = 700.0  # a threshold is e to this power, and has to fit a float
 
-# For each document that a cut-off could let through: its confidence, and whether it is right.
-Ranked = list[tuple[float, bool]]
-
 
 def _poisson_limit(count: int, z: float) -> float:
     """Byar's approximation: the upper limit for `count - 1` events, or with -z the lower limit
@@ -101,22 +98,28 @@ class Goal(ABC):
             ),
             reverse=True,
         )
-        bar, caught, wrong = math.inf, 0, 0
+        bar, wrong = math.inf, 0
         for sure, (confidence, is_right) in enumerate(ranked, 1):
             wrong += not is_right
-            following = ranked[sure][0] if sure < len(ranked) else 0.0
+            # Nothing is known of confidences below the last.
+            following = ranked[sure][0] if sure < len(ranked) else confidence * 0.999
             feared = _poisson_limit(wrong + 1, _CONFIDENCE) if cautious and wrong else wrong
             keeps_rate = feared <= self.rate * self._chances(at_risk, sure)
             if keeps_rate and is_right and following < confidence:
-                bar, caught = (confidence + following) / 2, sure - wrong
-        return bar, share(caught, sum(map(self.is_wanted, judged))) or 0.0
+                bar = (confidence + following) / 2
+        return bar, self.caught_above(method, judged, bar)
+
+    def caught_above(self, method: str, judged: Sequence[Judged], bar: float) -> float:
+        wanted = list(filter(self.is_wanted, judged))
+        caught = sum(j.best == j.label and _confidence(method, j) >= bar for j in wanted)
+        return share(caught, len(wanted)) or 0.0
 
     def cutoffs(self, method: str, bar: float) -> dict[str, float]:
         """The settings that demand this confidence."""
         value = math.exp(min(bar, _LARGEST_LEAD)) if method in NAIVE_BAYES else min(bar, 1.0)
         return {cutoff_key(method, name): value for name in self.names if self.guards(name)}
 
-    def other_cutoffs(self, method: str, judged: Sequence[Judged]) -> dict[str, float]:
+    def other_cutoffs(self, method: str, judged: Sequence[Judged], bar: float) -> dict[str, float]:
         """What a method that is new to the model needs for the categories that are not guarded."""
         return {}
 
@@ -171,10 +174,12 @@ class _FewWronglyCalled(Goal):
     def _chances(self, at_risk: int, sure: int) -> int:
         return at_risk
 
-    def other_cutoffs(self, method: str, judged: Sequence[Judged]) -> dict[str, float]:
+    def other_cutoffs(self, method: str, judged: Sequence[Judged], bar: float) -> dict[str, float]:
         mirror = _FewWronglyCalled(self.names, _MISSED_SPAM, self._other)
-        bar, caught = mirror.fit(method, judged, cautious=False)
-        return mirror.cutoffs(method, bar) if caught > 0.5 else {}
+        own, caught = mirror.fit(method, judged, cautious=False)
+        if method not in NAIVE_BAYES:
+            own = min(own, bar)  # or a leader that fails its minimum could hand spam the verdict
+        return mirror.cutoffs(method, own) if caught > 0.5 else {}
 
 
 def check_rate(rate: float | None) -> None:

@@ -82,10 +82,11 @@ def _roc(result: Evaluation) -> Iterator[Element]:
 
 
 def _histogram(metrics: Metrics) -> Element:
-    score = "the leader's score"
+    score, counts = "the leader's score", metrics.histograms
     if len(metrics.categories) == 2:
-        score = "score, from {} to {}".format(*map(_short, metrics.histograms))
-    return charts.histogram("Score histogram", score, metrics.histograms)
+        score = "score, from {} to {}".format(*map(_short, counts))
+        counts = dict(reversed(counts.items()))  # the first colour is the warning one
+    return charts.histogram("Score histogram", score, counts)
 
 
 def _cell(tag: str, value: str | int, like: str | int) -> Element:

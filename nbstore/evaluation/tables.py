@@ -111,9 +111,14 @@ def before_and_after(result: Tuning) -> Table:
     return Table(title, ["", "before", "after"], rows)
 
 
+def _setting(value: object) -> str:
+    if isinstance(value, float) and not 0.9999 < value < 1:  # there the last digits matter
+        return f"{value:.6g}"
+    return "not set" if value is None else str(value)
+
+
 def changes(result: Tuning) -> Table:
     rows: list[list[str | int]] = [
-        [key, *("not set" if value is None else str(value) for value in (each.before, each.after))]
-        for key, each in result.changes.items()
+        [key, _setting(each.before), _setting(each.after)] for key, each in result.changes.items()
     ]
     return Table("Settings", ["setting", "before", "after"], rows)

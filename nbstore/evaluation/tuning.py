@@ -79,6 +79,9 @@ def tune(
     splits.check_sample(sample)
     with Scratch() as scratch, Workers(workers) as pool:
         scratch.copy(store, progress)
+        if not dry_run:
+            with store.writing():
+                pass  # a read-only store fails here, not after the work
         goal = goal_for(scratch.names, false_alarm_rate)
         tuner = _Tuner(Bench(scratch, pool, progress), goal, sample, seed)
         settings, after, notes = tuner.decide()
@@ -128,7 +131,7 @@ def _candidates(present: Settings) -> Iterator[Settings]:
 
 def _variations(best: Settings) -> Iterator[Settings]:
     yield best.changed({"prior": "uniform" if best["prior"] == "learned" else "learned"})
-    for count in {1, 2, 4} - {best["min_count"]}:
+    for count in sorted({1, 2, 4} - {best["min_count"]}):
         yield best.changed({"min_count": count})
 
 
@@ -163,10 +166,10 @@ class _Tuner:
         ):
             choice, judged, newest = nominee, challenge, nominee_newest
         method = choice["method"]
-        bar = max(goal.fit(method, judged)[0], goal.fit(method, newest, cautious=False)[0])
+        bar, is_bare = self._bar(method, judged, newest, may_be_bare=too_many)
         cutoffs = goal.cutoffs(method, bar)
-        if choice is not self._present:
-            cutoffs |= goal.other_cutoffs(method, judged)
+        if method != self._present["method"]:
+            cutoffs |= goal.other_cutoffs(method, judged, bar)
         proposal = choice.changed(cutoffs)
         # Only the method knows all its reasons to be unsure, so ask it rather than predict it.
         checked = self._left_out("Checking", proposal)
@@ -175,7 +178,9 @@ class _Tuner:
         works = after.caught >= _LEAST_CAUGHT and not goal.is_missed(after)
         if must_change and works:
             notes.append("The present settings give more false alarms than wanted.")
-            if after.caught < before.caught / 2:
+            if is_bare:
+                notes.append(f"The new ones keep the rate with no room for chance. {_LABELS}")
+            elif after.caught < before.caught / 2:
                 notes.append(f"That rate costs a lot. {_LABELS}")
             return proposal, after, notes
         if must_change:
@@ -185,6 +190,18 @@ class _Tuner:
         else:
             notes.append("No other settings are clearly better than the present ones.")
         return self._present, before, notes
+
+    def _bar(
+        self, method: str, judged: list[Judged], newest: list[Judged], *, may_be_bare: bool
+    ) -> tuple[float, bool]:
+        """The confidence to demand, and whether it has had to do without room for chance."""
+        fit = self._goal.fit
+        bar = max(fit(method, judged)[0], fit(method, newest, cautious=False)[0])
+        # At a low rate, one wrong label can push a cautious cut-off past nearly every document.
+        bare, caught = fit(method, judged, cautious=False)
+        if may_be_bare and self._goal.caught_above(method, judged, bar) < caught / 4:
+            return bare, True
+        return bar, False
 
     def _left_out(self, stage: str, settings: Settings) -> list[Judged]:
         return list(self._bench.left_out(stage, [settings], self.tested)[0])
@@ -203,8 +220,12 @@ class _Tuner:
             tried.extend(zip(candidates, map(list, trials), strict=True))
             return max(tried, key=lambda pair: self._fitted(pair[0])(pair[1]))
 
-        best, _ = best_with("Comparing methods", _candidates(self._present))
-        best, judged = best_with("Comparing parameters", _variations(best))
+        best, judged = best_with("Comparing methods", _candidates(self._present))
+        varied, other = best_with("Comparing parameters", _variations(best))
+        # A minimum count makes every new generation scan the model, so it has to earn its place.
+        fitted = self._fitted(best)
+        if self._is_clear(list(zip(judged, other, strict=True)), fitted, fitted):
+            best, judged = varied, other
         return tried[0][1], best, judged
 
     def _is_confirmed(self, nominee: Settings, challenge: Sequence[Judged]) -> bool:

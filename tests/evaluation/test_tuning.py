@@ -84,6 +84,26 @@ def test_labels_that_mean_nothing_change_nothing(memory, overlapping):
     assert any("No settings reach that rate" in note for note in result.notes)
 
 
+def test_one_mislabelled_document_does_not_stop_all_spam_being_caught(memory, overlapping):
+    memory.learn_many(overlapping(240, telling=0.45))
+    memory.learn([f"spam{n}" for n in range(30)] * 4, "ham")
+    result = tune(memory, 0.02, workers=1)
+    assert result.after.false_alarm_rate <= 0.02 < result.before.false_alarm_rate
+    assert result.after.caught > 0.5
+    assert any("no room for chance" in note for note in result.notes)
+
+
+def test_a_read_only_store_fails_before_the_work_but_allows_a_dry_run(tmp_path, overlapping):
+    with Store(tmp_path / "mail.db") as store:
+        store.learn_many(overlapping(8))
+    stages = []
+    with Store(f"sqlite:///{tmp_path}/mail.db?mode=ro") as store:
+        with pytest.raises(NBStoreError, match="read-only"):
+            tune(store, progress=lambda stage, *_: stages.append(stage))
+        assert stages == ["Copying"]
+        assert tune(store, dry_run=True).tested == 8
+
+
 def test_settings_changed_during_the_run_are_not_overwritten(memory, overlapping):
     def meddle(stage, *_):
         if stage == "Checking":
