@@ -52,7 +52,7 @@ from nbstore.settings import METHODS
 @click.option(
     "--max-connections",
     type=click.IntRange(2, 10_000),
-    default=64,
+    default=256,
     show_default=True,
     metavar="N",
     help="Let further clients wait.",

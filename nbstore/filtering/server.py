@@ -4,6 +4,7 @@ The thread that accepts a connection also answers it, so a request waits for no 
 block without timeouts of their own; the main thread cuts those that are overdue.
 """
 
+import ctypes
 import os
 import socket
 import threading
@@ -21,6 +22,7 @@ _SPARE_THREADS = 2
 _SLOW_SECONDS = 1.0  # after this long, a client that keeps us waiting makes way for another
 _GRACE_SECONDS = 5.0
 _TICK_SECONDS = 0.25
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8  # from glibc's malloc.h
 
 
 @dataclass(eq=False, slots=True)
@@ -65,6 +67,7 @@ class Server:
         self._is_stopping = False
 
     def run(self) -> None:
+        _keep_memory_flat()
         with self._changed:
             self._add_thread()
         while not self._is_stopping:
@@ -172,6 +175,14 @@ class Server:
     def _log(self, line: str) -> None:
         with self._logging, suppress(OSError):
             self._write_log(line)
+
+
+def _keep_memory_flat() -> None:
+    """By default glibc keeps, for each thread, the room of every large table that it has freed."""
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        mallopt(_M_ARENA_MAX, 1)
+        mallopt(_M_MMAP_THRESHOLD, 1 << 20)
+        mallopt(_M_TRIM_THRESHOLD, 4 << 20)
 
 
 def _failure(request: spamd.Request | None, error: Exception) -> Answer:

@@ -59,7 +59,7 @@ class Service:
         return self._tell(request, name) if request.verb == "TELL" else self._judge(request, name)
 
     def _judge(self, request: Request, name: str) -> Answer:
-        message = stamp.unstamped(request.message)
+        message = spamd_verdicts.cleared(request.message, spam_headers=self._spam_headers)
         explains = request.verb.startswith("REPORT")
         try:
             with _place(self._readers, self._patience):

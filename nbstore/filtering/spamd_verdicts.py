@@ -44,6 +44,12 @@ def header(verdict: Verdict | None) -> bytes:
     return stamp.header_for(verdict) if verdict else stamp.UNREADABLE
 
 
+def cleared(message: bytes, *, spam_headers: bool) -> bytes:
+    """The message without the fields that a reply writes anew."""
+    message = stamp.unstamped(message)
+    return stamp.without(_SPAM_FIELDS, message) if spam_headers else message
+
+
 def reply_to(
     request: Request,
     message: bytes,
@@ -52,7 +58,7 @@ def reply_to(
     *,
     spam_headers: bool,
 ) -> bytes:
-    """The reply to any verb that asks for a verdict. `message` is the request's, unstamped."""
+    """The reply to any verb that asks for a verdict. `message` is the request's, `cleared`."""
     score = points(verdict)
     field = spamd.spam_field(score)
     match request.verb:
@@ -89,7 +95,7 @@ def _with_spam_fields(message: bytes, verdict: Verdict | None) -> bytes:
         f"X-Spam-Status: {'Yes' if is_spam else 'No'}, score={score:.1f}"
         f" required={THRESHOLD:.1f} tests={symbol(verdict)}"
     )
-    message = stamp.stamped(stamp.without(_SPAM_FIELDS, message), status.encode())
+    message = stamp.stamped(message, status.encode())
     if is_spam:  # spamass-milter takes a flag of any value for spam
         message = stamp.stamped(message, b"X-Spam-Level: " + b"*" * int(round(score, 1)))
         message = stamp.stamped(message, b"X-Spam-Flag: YES")
