@@ -29,7 +29,7 @@ class _Put:
 
     def __call__(self, dialect: Dialect) -> Any:
         if self.table is agenda:  # all of it is the key
-            values = {column: bindparam(column.name) for column in agenda.c}
+            values: Any = {column: bindparam(column.name) for column in agenda.c}
             return dialect.insert(agenda).values(values).inline().on_conflict_do_nothing()
         return upsert(dialect, self.table)
 

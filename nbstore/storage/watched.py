@@ -45,6 +45,7 @@ class Message:
     homes: list[str] = field(default_factory=list)
     copies: list[Copy] = field(default_factory=list)
     deliveries: list[int] = field(default_factory=list)  # a checksum of each one's trace
+    found: int = 0
     changed: int = 0
     read_since: int = 0
     move: Move | None = None

@@ -1,0 +1,109 @@
+"""What the watcher needs of a Maildir or an IMAP account."""
+
+import fcntl
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Iterator
+from typing import NamedTuple
+
+from nbstore.errors import NBStoreError
+
+
+class MailboxError(NBStoreError):
+    """A mailbox that cannot be used as it is: a wrong password, say, or an untrusted server."""
+
+    exit_code = os.EX_CONFIG
+
+
+class MailboxUnavailableError(MailboxError):
+    """A mailbox that is out of reach for now."""
+
+    exit_code = os.EX_TEMPFAIL
+
+
+class MailboxBusyError(NBStoreError):
+    """A mailbox that another watcher has."""
+
+    exit_code = os.EX_UNAVAILABLE
+
+    def __init__(self, name: str, where: str = "") -> None:
+        super().__init__(f"another watcher{where} has {name}; stop that one first")
+
+
+class RefusedError(Exception):
+    """One move that cannot be made. The rest of the mailbox is still in order."""
+
+
+class Listing(NamedTuple):
+    """What may have changed in a folder. A key is a message's file name or UID, in ASCII."""
+
+    cursor: str  # to pass next time, once all of this is on record
+    present: dict[str, int]  # the flags under each key
+    absent: Collection[str] = ()
+    complete: Collection[str] = ()  # of keys that start with one of these, `present` has all
+    size: int | None = None  # how many the folder holds, where removals show in no other way
+
+
+class Fetched(NamedTuple):
+    key: str
+    raw: bytes | str  # or why it cannot be read
+    arrived: int = 0  # Unix seconds
+    recent: bool = False  # no mail client has listed it yet
+
+
+class Mailbox(ABC):
+    """Folders have the names that `import` gives them: `INBOX`, `Junk`, `Lists/python`."""
+
+    name: str
+
+    @abstractmethod
+    def lock(self) -> int:
+        """A descriptor that keeps this machine's other watchers out until it is closed."""
+
+    @abstractmethod
+    def folders(self, *, polling: bool) -> dict[str, str | None]:
+        """Begin a round: each folder, with the role that the server has marked it with."""
+
+    @abstractmethod
+    def look(self, folder: str, cursor: str, *, polling: bool) -> Listing:
+        """The changes since a cursor. Unless `polling`, those that were announced are enough."""
+
+    @abstractmethod
+    def fetch(self, folder: str, keys: Collection[str]) -> Iterator[Fetched]:
+        """These messages, without those that have gone. It marks none as read."""
+
+    @abstractmethod
+    def move(self, folder: str, keys: Collection[str], target: str) -> None:
+        """Move those that are still there, creating the target if need be."""
+
+    @abstractmethod
+    def same_copy(self, key: str, other: str) -> bool:
+        """Whether a message may have got from one key to the other without leaving its folder."""
+
+    @abstractmethod
+    def listen(self) -> None:
+        """From now on, changes are announced."""
+
+    @abstractmethod
+    def wait(self, enough: Callable[[], bool]) -> bool:
+        """Return when a change is announced, or `enough`. True if only polling can find it."""
+
+    @abstractmethod
+    def disconnect(self) -> None:
+        """Let go of everything. The next round connects again."""
+
+    def is_cheap_to_look(self) -> bool:
+        """Whether a folder in which nothing has happened costs nothing to look at."""
+        return True
+
+
+def locked(path: str, flags: int, name: str) -> int:
+    descriptor = os.open(path, os.O_RDONLY | flags, 0o600)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        os.close(descriptor)
+        raise MailboxBusyError(name) from None
+    except OSError:
+        pass  # NFS cannot lock a folder; the lease in the store still keeps other hosts out
+    return descriptor
