@@ -11,6 +11,7 @@ from nbstore.errors import UsageError
 from nbstore.evaluation.scratch import Example
 
 Twins = list[Example]
+_DAY = 24 * 3600
 
 
 def _shuffled(id: str, seed: int) -> bytes:
@@ -62,6 +63,12 @@ def held_out(
 
 def newest(examples: Iterable[Example], share: float, seed: int) -> list[Example]:
     return held_out(examples, share, seed, lambda twins: -min(each.received for each in twins))
+
+
+def is_dated(examples: Sequence[Example]) -> bool:
+    """Whether the newest really are later. Undated files bear the time of one copy or import."""
+    times = sorted(example.received for example in examples)
+    return times[len(times) * 5 // 6] - times[len(times) // 3] > _DAY
 
 
 def check_sample(size: int | None) -> None:

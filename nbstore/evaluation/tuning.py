@@ -20,6 +20,9 @@ from nbstore.workers import Workers
 
 _NEWEST_SHARE, _NEWEST_MOST = 1 / 3, 3000
 _LEAST_SAMPLE = 3000
+# Without dates nothing shows how documents drift. On 20 Newsgroups, a cut-off with 2.7% wrong
+# among left-out posts had 6.6% wrong among later ones.
+_UNDATED_SHARE_OF_RATE = 0.5
 # A gain is clear if it is this large, and there is one in all but a twentieth of the resamples.
 _LEAST_GAIN, _RESAMPLES = 0.01, 100
 # A model that is sure of less than this is of no use, however few its false alarms.
@@ -96,6 +99,11 @@ def tune(
         if store.settings.stored != present.stored:
             raise StoreUnavailableError("the model's settings changed meanwhile; tune it again")
         store.configure({key: change.after for key, change in changes.items()})
+    if changes and not tuner.is_dated:
+        notes.append(
+            "The documents' dates do not show how they change over time, so the cut-offs aim at "
+            "half the rate."
+        )
     if not (supported := after.chances >= goal.needed):
         notes.append(
             f"Too few documents to vouch for {goal.rate * 100:g}%: that takes {goal.needed:,} "
@@ -141,6 +149,7 @@ class _Tuner:
         self._present, examples = bench.scratch.model.settings, bench.scratch.examples
         share = min(_NEWEST_SHARE, _NEWEST_MOST / len(examples))
         self._newest = splits.newest(examples, share, seed)
+        self.is_dated = splits.is_dated(examples)
         self.tested = splits.sample(examples, sample or max(_LEAST_SAMPLE, 8 * goal.needed), seed)
         self._as_it_is = self._left_out("Measuring", self._present)
         self.before = goal.rates(self._as_it_is)
@@ -196,7 +205,9 @@ class _Tuner:
     ) -> tuple[float, bool]:
         """The confidence to demand, and whether it has had to do without room for chance."""
         fit = self._goal.fit
-        bar = max(fit(method, judged)[0], fit(method, newest, cautious=False)[0])
+        rate = self._goal.rate * (1 if self.is_dated else _UNDATED_SHARE_OF_RATE)
+        aim = goal_for(self._goal.names, rate)
+        bar = max(aim.fit(method, judged)[0], fit(method, newest, cautious=False)[0])
         # At a low rate, one wrong label can push a cautious cut-off past nearly every document.
         bare, caught = fit(method, judged, cautious=False)
         if may_be_bare and self._goal.caught_above(method, judged, bar) < caught / 4:

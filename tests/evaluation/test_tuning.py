@@ -1,4 +1,5 @@
 import math
+from datetime import UTC, datetime, timedelta
 
 import pytest
 from scipy import stats
@@ -43,6 +44,7 @@ def test_what_is_stored_keeps_the_rate_on_new_mail(store, overlapping):
     assert result.after.false_alarm_rate <= 0.04 < result.before.false_alarm_rate
     assert verdicts(store, fresh).count(("ham", "spam")) <= 40
     assert verdicts(store, fresh).count(("spam", "spam")) > 250
+    assert "half the rate" in result.notes[-1]
 
 
 @pytest.mark.parametrize("method", ["multinomial", "fisher"])
@@ -55,7 +57,21 @@ def test_among_topics_few_sure_verdicts_are_wrong(memory, overlapping, method):
     sure = [label == called for label, called in fresh if called]
     assert len(sure) > 300
     assert sure.count(False) <= 0.08 * len(sure)
-    assert tune(memory, 0.08, workers=1).changes == {}
+
+
+def test_errors_among_the_newest_documents_tighten_the_cutoff(memory, overlapping):
+    old, start = overlapping(200, telling=0.9), datetime(2020, 1, 1, tzinfo=UTC)
+    # Recent good mail has a spam word, and words of its own that only other recent mail shares.
+    recent = [
+        (["spam1", "new", "topic", "words"], "ham", f"recent{n}") if n >= 80 else document
+        for n, document in enumerate(overlapping(100, seed=1, telling=0.9))
+    ]
+    for day, (features, category, id) in enumerate(old + recent):
+        memory.learn([*features, id], category, id=id, received=start + timedelta(day))
+    result = tune(memory, 0.05, workers=1)
+    assert result.before.false_alarms == 0
+    assert "With the newest documents held out" in result.notes[0]
+    assert memory.settings.cutoff(result.method.after, "spam")
 
 
 def test_clearly_bad_parameters_are_replaced(memory, overlapping):
@@ -64,6 +80,7 @@ def test_clearly_bad_parameters_are_replaced(memory, overlapping):
     result = tune(memory, 0.05, workers=1)
     assert result.changes["min_count"] == tuning.Change(70, memory.settings["min_count"])
     assert result.after.caught > result.before.caught + 0.05
+    assert tune(memory, 0.05, workers=1).changes == {}
 
 
 def test_a_cutoff_that_is_too_strict_is_eased_only_with_enough_documents(memory, overlapping):
