@@ -71,7 +71,7 @@ class Service:
         reply = spamd_verdicts.reply_to(
             request, message, found.verdict, found.clues, spam_headers=self._spam_headers
         )
-        outcome = spamd_verdicts.header(found.verdict).partition(b" ")[2].decode()
+        outcome = spamd_verdicts.summary(found.verdict)
         return Answer(reply, _line(request, outcome, name, found.message_id))
 
     def _tell(self, request: Request, name: str) -> Answer:

@@ -40,8 +40,9 @@ def symbol(verdict: Verdict | None) -> str:
     return "NBSTORE_" + _NOT_IN_SYMBOL.sub("_", name.upper())
 
 
-def header(verdict: Verdict | None) -> bytes:
-    return stamp.header_for(verdict) if verdict else stamp.UNREADABLE
+def summary(verdict: Verdict | None) -> str:
+    """The value of our header."""
+    return stamp.header_for(verdict).partition(b" ")[2].decode()
 
 
 def cleared(message: bytes, *, spam_headers: bool) -> bytes:
@@ -67,7 +68,7 @@ def reply_to(
         case "PROCESS" | "HEADERS":
             if spam_headers:
                 message = _with_spam_fields(message, verdict)
-            body = stamp.stamped(message, header(verdict))
+            body = stamp.stamped(message, stamp.header_for(verdict))
             if request.verb == "HEADERS":
                 body = body[: len(body) - _kept_by_spamc(request.message)]
             return spamd.reply(field, body=body)
@@ -104,7 +105,7 @@ def _with_spam_fields(message: bytes, verdict: Verdict | None) -> bytes:
 
 def _report(verdict: Verdict | None, clues: Sequence[Clue]) -> bytes:
     """Short lines of printable ASCII, since Exim puts them into a header or an SMTP reply."""
-    lines = [header(verdict).partition(b" ")[2].decode()]
+    lines = [summary(verdict)]
     if verdict and verdict.reason:
         lines.append(ascii(verdict.reason)[1:-1])
     lines += [f"{clue.influence:+7.2f} {ascii(clue.feature)[1:-1][:70]}" for clue in clues]

@@ -29,8 +29,10 @@ def field_pattern(name: bytes) -> re.Pattern[bytes]:
 _COPY = field_pattern(b"x-nbstore")
 
 
-def header_for(verdict: "Verdict") -> bytes:
+def header_for(verdict: "Verdict | None") -> bytes:
     """The header line, without its end. Names that are not plain words are percent-encoded."""
+    if verdict is None:
+        return UNREADABLE
     fields = [UNSURE if verdict.category is None else quote(verdict.category, safe="")]
     if verdict.best not in (None, verdict.category):
         fields.append(f"best={quote(verdict.best or '', safe='')}")
@@ -49,7 +51,8 @@ def header_end(raw: bytes) -> int:
 def unstamped(raw: bytes) -> bytes:
     """The message without any copy of our header, genuine or forged."""
     # Ours is one line. What follows it is the message's own, even if that starts with a space.
-    if own := OWN_STAMP.match(raw):
+    own = OWN_STAMP.match(raw)
+    if own and (not own[1] or _ENVELOPE.match(raw)):
         raw = (own[1] or b"") + raw[own.end() :]
     return without(_COPY, raw)
 
@@ -88,5 +91,4 @@ def judged(classifier: "Classifier", raw: bytes) -> "Verdict | None":
 def filter_message(classifier: "Classifier", raw: bytes) -> bytes:
     """The message with our verdict as its first header, and with no other copy of that header."""
     raw = unstamped(raw)
-    verdict = judged(classifier, raw)
-    return stamped(raw, header_for(verdict) if verdict else UNREADABLE)
+    return stamped(raw, header_for(judged(classifier, raw)))

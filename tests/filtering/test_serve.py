@@ -14,7 +14,7 @@ import pytest
 from nbstore import Mail, Store
 from scripts.benchmarks.serve import Served, everything_from, request
 from tests.filtering.test_spamd_service import AS_SPAM, HAM, SPAM, train
-from tests.support import execute, message, nbstore, one_line, views
+from tests.support import message, nbstore, one_line, views
 
 PING = b"PING SPAMC/1.5\r\n\r\n"
 CHECK = request("CHECK", SPAM)
@@ -167,41 +167,51 @@ def test_it_sees_other_training_and_checks_while_a_tell_waits(serve, store, db):
     assert store.categories() == {"ham": 40, "spam": 41}
 
 
-def test_it_rides_out_a_restart_of_postgres(serve, postgres):
-    url = postgres.new_database()
+def tell_all(served, messages, disaster=None, after=0):
+    """Teach these as spam, with a disaster after some of them. Returns those not confirmed."""
+
+    def tell(raw):
+        with suppress(OSError):
+            return b"DidSet" in served.ask(request("TELL", raw, *AS_SPAM))
+
+    with ThreadPoolExecutor(4) as pool:
+        tells = [pool.submit(tell, raw) for raw in messages]
+        if disaster:
+            assert tells[after].result()
+            disaster()
+    return [raw for raw, told in zip(messages, tells, strict=True) if not told.result()]
+
+
+def views_with(spam):
+    with Store(":memory:") as store:
+        train(store).learn_many((Mail(raw), "spam") for raw in spam)
+        return views(store)
+
+
+def test_it_rides_out_a_restart_of_postgres_during_tells(serve, postgres):
+    url, spam = postgres.new_database(), [message("spam", n) for n in range(40, 80)]
     with Store(url) as store:
         train(store)
     served = serve(db=url.replace("postgres@", "postgres:hunter2@"))
-    verdict = served.ask(CHECK)
-    postgres.stop()
+    unconfirmed = tell_all(served, spam, postgres.stop, after=3)
     try:
         for data in request("PROCESS", HAM), request("TELL", SPAM, *AS_SPAM):
             assert served.ask(data) == b"SPAMD/1.0 75 EX_TEMPFAIL\r\n"
     finally:
         postgres.start()
-    assert served.ask(CHECK) == verdict
-    assert b"DidSet" in served.ask(request("TELL", SPAM, *AS_SPAM))
-    assert execute(url, "SELECT count(*) FROM nbstore_documents") == [(81,)]
+    assert b"Spam: True" in served.ask(CHECK)
+    assert not tell_all(served, unconfirmed)
+    assert views(url) == views_with(spam)
     assert served.logged("TELL failed: cannot reach the store")
     assert "hunter2" not in served.log.read_text()
 
 
 def test_sigkill_during_tells_loses_and_doubles_nothing(serve, store, db):
-    def tell(raw):
-        with suppress(OSError):
-            return b"DidSet" in served.ask(request("TELL", raw, *AS_SPAM))
-
     train(store)
-    chance, unconfirmed = random.Random(0), [message("spam", n) for n in range(40, 100)]
-    for survivors in *chance.sample(range(3, 12), 2), None:
+    chance, spam, unconfirmed = random.Random(0), [message("spam", n) for n in range(40, 80)], []
+    for batch in spam[:20], spam[20:]:
         served = serve(db=db)  # over the socket file that the last one left
-        with ThreadPoolExecutor(4) as pool:
-            tells = {raw: pool.submit(tell, raw) for raw in unconfirmed}
-            if survivors:
-                assert tells[unconfirmed[survivors]].result()
-                served.process.kill()
-                served.process.wait()
-        unconfirmed = [raw for raw, told in tells.items() if not told.result()]
-    with Store(":memory:") as expected:
-        train(expected).learn_many((Mail(message("spam", n)), "spam") for n in range(40, 100))
-        assert views(store) == views(expected)
+        unconfirmed += tell_all(served, batch, served.process.kill, after=chance.randrange(10))
+        served.process.wait()
+    assert not tell_all(serve(db=db), unconfirmed)
+    assert views(store) == views_with(spam)

@@ -90,6 +90,10 @@ def test_a_first_line_that_starts_with_a_space_is_no_fold_of_ours():
     assert unstamped(stamped(b" indented\ntext\n", HEADER)) == b" indented\ntext\n"
 
 
+def test_a_from_field_with_a_space_is_no_envelope_and_gains_no_forged_fold():
+    assert unstamped(b"From : a\n" + HEADER + b"\n fold\n\n") == b"From : a\n\n"
+
+
 def test_a_copy_folded_a_million_times_takes_little_memory():
     raw = b"To: a\nX-NBStore: ham" + b"\n x" * 1_000_000 + b"\n\nbody"
     tracemalloc.start()
