@@ -78,6 +78,7 @@ def say_table(names: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
 
 
 def say_csv(rows: Iterable[Sequence[Any]]) -> None:
+    import codecs
     import csv
 
     def field(value: Any) -> Any:
@@ -90,7 +91,7 @@ def say_csv(rows: Iterable[Sequence[Any]]) -> None:
         return "'" + value if is_formula else value
 
     on_terminal = sys.stdout.isatty()
-    csv.writer(sys.stdout).writerows(map(field, row) for row in rows)
+    csv.writer(codecs.getwriter("utf-8")(sys.stdout.buffer)).writerows(map(field, row) for row in rows)
 
 
 @contextmanager

@@ -65,7 +65,7 @@ def sql_command(query: str | None, as_csv: bool, as_json: bool) -> None:
     """
     if as_csv and as_json:
         raise click.UsageError("give --csv or --json, not both")
-    text = sys.stdin.read().removeprefix("\ufeff") if query in (None, "-") else query
+    text = sys.stdin.buffer.read().decode("utf-8-sig", "replace") if query in (None, "-") else query
     if not text or not text.strip():
         raise click.UsageError("there is no query")
     with closing(options.open_store().database.user_query(text)) as rows:

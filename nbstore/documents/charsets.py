@@ -34,6 +34,11 @@ def decode_labelled(data: bytes, label: str) -> str:
     if not seven_bit and b"\x1b" not in data:
         with suppress(UnicodeDecodeError):
             return data.decode("utf-8")
+        # A message's NULs have become 0x80, which must not make UTF-8 pass for something else.
+        with suppress(UnicodeEncodeError):
+            text = data.decode("utf-8", "surrogateescape").replace("\udc80", " ")
+            if b"\x80" in data and len(text.encode()) > len(text):
+                return text
     if codec is not None and not (codec.name == "cp1252" and _NOT_WESTERN.search(data)):
         text = codec.decode(data, "replace")[0]
         beyond_ascii = len(text) - len(text.encode("ascii", "ignore"))

@@ -1,5 +1,6 @@
 """A document to its bag of features."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -14,6 +15,9 @@ from nbstore.errors import DocumentError, UsageError
 
 # Raise this when the same document would give other features: an import then replaces them.
 EXTRACTOR_VERSION = 1
+
+_SLICE = 100_000
+_GAP = re.compile("[ \n,。，]")
 
 Bag = dict[str, int]
 Document = str | Mail | Iterable[str] | Mapping[str, int]
@@ -30,7 +34,7 @@ class FeatureSettings:
     lemmatize: str = ""
 
     def count_words(self, text: str) -> Counter[str]:
-        counts = Counter(words(text[: limits.TEXT_CHARACTERS]))
+        counts = Counter(words(text)) if len(text) <= _SLICE else _count_in_slices(text)
         if self._keeps_every_short_word:
             if max(map(len, counts), default=0) > self.max_length:
                 for word in [word for word in counts if len(word) > self.max_length]:
@@ -72,6 +76,19 @@ class FeatureSettings:
             raise UsageError(
                 f"no lemmas for language {self.lemmatize!r}; use a code such as 'en' or 'de'"
             ) from None
+
+
+def _count_in_slices(text: str) -> Counter[str]:
+    """A long text's words, up to the limits, without a list of them all."""
+    counts: Counter[str] = Counter()
+    start, room = 0, limits.WORDS
+    while start < min(len(text), limits.TEXT_CHARACTERS) and room and len(counts) < limits.FEATURES:
+        gap = _GAP.search(text, start + _SLICE // 2, start + _SLICE)
+        end = min(gap.end() if gap else start + _SLICE, limits.TEXT_CHARACTERS)
+        found = words(text[start:end])[:room]
+        counts.update(found)
+        start, room = end, room - len(found)
+    return counts
 
 
 def extract(document: Document, settings: FeatureSettings) -> Bag:

@@ -106,7 +106,7 @@ def identity(path: str) -> Identity:
 
 
 def _tree(root: str, leave_out: Collection[Identity]) -> Iterator[Item | Skipped]:
-    seen = set()
+    seen: set[Identity] = set()
     stack = [(root, False)]
     while stack:
         folder, holds_messages = stack.pop()
@@ -201,8 +201,7 @@ def read(item: Item | Skipped) -> Iterator[tuple[Item, Mail] | Skipped]:
     try:
         data = item.data
         if data is None:
-            with open(item.source, "rb", buffering=0) as file:
-                data = file.readall()
+            data = _contents(item)
             if not item.is_message and data.find(b"\nFrom ", 12) > 0 and mbox.is_mbox(data):
                 for message in _stream(io.BytesIO(data), item):
                     yield from read(message)
@@ -215,6 +214,19 @@ def read(item: Item | Skipped) -> Iterator[tuple[Item, Mail] | Skipped]:
         yield Skipped(item.source, NOT_TEXT)
     else:
         yield item, mail
+
+
+def _contents(item: Item) -> bytes:
+    # A file object would cost more than the reading, and the size is known already.
+    descriptor = os.open(item.source, os.O_RDONLY)
+    try:
+        data = os.read(descriptor, item.size + 1)
+        if len(data) == item.size:
+            return data
+        with open(descriptor, "rb", closefd=False) as changed:
+            return data + changed.read(limits.MESSAGE_BYTES)
+    finally:
+        os.close(descriptor)
 
 
 def documents(paths: Iterable[str]) -> Iterator[tuple[Item, Mail] | Skipped]:

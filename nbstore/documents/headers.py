@@ -28,11 +28,11 @@ def is_standard(name: str) -> bool:
     return name in _STANDARD or name.startswith(("x-", "content-"))
 
 
-def split_header(data: bytes, start: int, end: int) -> tuple[Fields, int]:
+def split_header(data: bytes, start: int, end: int, limit: int) -> tuple[Fields, int]:
     """The fields at the top of data[start:end], and the offset at which the body starts."""
     if not _FIRST_LINE.match(data, start, end):
         return {}, start + data.startswith(b"\n", start, end)
-    end_of_block = min(end, start + limits.HEADER_BYTES)
+    end_of_block = min(end, start + limit)
     blank = data.find(b"\n\n", start, end_of_block)
     block = data[start : end_of_block if blank < 0 else blank].decode("latin-1") + "\n"
     lines = _LINE.findall(block)
@@ -101,7 +101,7 @@ def readable(value: str, charset: str = "") -> str:
 
 def lenient_base64(data: bytes) -> bytes:
     """Whatever can be decoded, despite stray characters and missing or repeated padding."""
-    runs = (_NOT_BASE64.sub(b"", run) for run in data.split(b"=") if run)
+    runs = (_NOT_BASE64.sub(b"", run) for run in data.split(b"=", 100_000) if run)
     return b"".join(
         binascii.a2b_base64(run[: len(run) - (len(run) % 4 == 1)] + b"==") for run in runs
     )

@@ -1,43 +1,42 @@
-"""HTML as its reader sees it."""
+"""HTML as its reader sees it, in one pass.
+
+No tree is built. The standard's tree building is quadratic in nesting and in attributes, and it
+copies unclosed formatting tags: 60 kB of those takes a conforming parser past 2 GB.
+"""
 
 import re
-from functools import lru_cache
+from collections import defaultdict
+from html import unescape
+from itertools import repeat
 from typing import NamedTuple
 
-from selectolax.lexbor import LexborHTMLParser, LexborNode
-
 from nbstore.documents import limits
+from nbstore.documents.styles import TRANSPARENT, WHITE, Looks, Sheet
 
-_BLOCK_TAG = re.compile(
-    r"<(?=/?(?:p|br|t[dhr]|div|li|h[1-6r]|table|center|blockquote|[oud]l|d[dt]|pre|option|img|form"
-    r"|caption|section|article|header|footer|aside|nav|main|address|figure|button|textarea)[\s/>])"
+# Every branch ends at the end of the text if it must, so none is ever tried twice.
+_MARKUP = re.compile(
+    r"""<(?:
+        !--(?:-?>|.*?(?:--!?>|\Z))
+      | style(?=[\s>])(.*?)(?:</style[^>]*>?|\Z)
+      | script(?=[\s>]).*?(?:</script[^>]*>?|\Z)
+      | title(?=[\s>])[^<]*
+      | (/?[a-z][^\s/>]*) ([^>=]*(?:=\s*(?:"[^"]*"|'[^']*'|)[^>=]*){0,200}[^>]*) >?
+      | [!?/][^>]*>?
+    )""",
+    re.DOTALL | re.VERBOSE,
 )
-_TAG = re.compile(r"<[^<>]*>")
-_NOT_TEXT_START = re.compile(r"<!--|<(?:style|script)(?=[\s>])")
-_NOT_TEXT = ["script", "style", "title", "template", "iframe", "noembed"]
-
-_GONE = re.compile(
-    r"display\s*:\s*none|visibility\s*:\s*hidden|opacity\s*:\s*0(?![.\d]*[1-9])"
-    r"|(?:left|top|text-indent)\s*:\s*-\d{4}"
+_TARGET = re.compile(r"""(?:href|src)\s?=\s?["']?([^\s"']{1,400})""")
+_BLOCKS = (
+    "address article aside blockquote body br button caption center dd div dl dt figure footer "
+    "form h1 h2 h3 h4 h5 h6 header hr img li main nav ol option p pre section table td textarea "
+    "th tr ul"
 )
-_COLLAPSED = re.compile(r"(?<![a-z]-)(?:max-)?(?:height|width)\s*:\s*0(?![.\d]*[1-9])")
-_TINY = re.compile(r"font-size\s*:\s*(?:0(?![.\d]*[1-9])|[01](?:\.\d+)?p[xt])")
-_COLOUR = re.compile(r"(?<!-)color\s*:([^;!]*)")
-_BACKGROUND = re.compile(r"background(?:-color|-image)?\s*:([^;!]*)")
-_RULE = re.compile(r"([^{}]*)([{}])")
-_SIMPLE_SELECTOR = re.compile(r"[a-z0-9]*[.#][a-z_][a-z0-9_-]*")
-_WHITE = "ffffff"
-_SPELLINGS = {
-    "white": _WHITE,
-    "fff": _WHITE,
-    "rgb(255,255,255)": _WHITE,
-    "black": "000000",
-    "000": "000000",
-}
-# Each of these elements costs a walk up and down the tree, and each selector a search of it.
-_INHERITING_ELEMENTS = 200
-_SELECTORS = 50
-_STYLE_CHARACTERS = 2000
+_BREAKS = {slash + name: " " for name in _BLOCKS.split() for slash in ("", "/")}
+_VOID = frozenset(
+    {"area", "base", "br", "col", "embed", "hr", "img", "input", "link", "meta", "wbr"}
+)
+# These need no closing tag: another like it, within the same parent, closes one.
+_PARENTS = {"p": "td", "li": "ul", "td": "table", "th": "table", "tr": "table"}
 
 
 class Page(NamedTuple):
@@ -48,129 +47,78 @@ class Page(NamedTuple):
 
 def read(markup: str) -> Page:
     """The visible text of a page in lower case, and the addresses that it links to or loads."""
-    markup, overflow = _within_limit(markup.lower())
-    # Only a block breaks a word, so blocks get a space and the text is then joined with none.
-    tree = LexborHTMLParser(_BLOCK_TAG.sub(" <", markup).encode(errors="replace"))
-    sheet = "".join(node.text() for node in tree.tags("style")) if "<style" in markup else ""
-    tree.strip_tags(_NOT_TEXT)
-    body = tree.body
-    if body is None:
-        return Page(overflow, [], False)
+    pieces = _MARKUP.split(markup.lower(), limits.HTML_TAGS)
+    texts, names, attributes = pieces[::4], pieces[2::4], pieces[3::4]
+    if len(names) == limits.HTML_TAGS:
+        texts[-1] = ""
+    sheet = Sheet("".join(piece.partition(">")[2] for piece in filter(None, pieces[1::4])))
+    distinct = dict.fromkeys(filter(None, attributes))
+    looks = {each: found for each in distinct if (found := sheet.looks(each))}
+    has_hidden_text = _may_hide(looks, sheet) and _blank_hidden(
+        texts, names, attributes, looks, sheet
+    )
 
-    links = [
-        node.attrs.get("href") or node.attrs.get("src") or "" for node in body.css("[href],[src]")
-    ]
-    text = body.text()
-    if hidden := _hidden_elements(body, sheet):
-        for node in reversed(hidden):
-            node.decompose(recursive=False)
-        visible = body.text()
-        return Page(visible + overflow, links, visible.split() != text.split())
-    return Page(text + overflow, links, False)
+    # Only a block breaks a word.
+    flow = [""] * (len(texts) + len(names))
+    flow[::2], flow[1::2] = texts, map(_BREAKS.get, names, repeat(""))
+    links = _TARGET.findall(_unescaped(" ".join(distinct)))
+    return Page(_unescaped("".join(flow)), links, has_hidden_text)
 
 
-def _within_limit(markup: str) -> tuple[str, str]:
-    """Markup for the parser, whose time is quadratic in nesting, and the bare text of the rest."""
-    if markup.count("<") <= limits.HTML_TAGS:
-        return markup, ""
-    from html import unescape
-
-    kept, position = [], 0
-    while start := _NOT_TEXT_START.search(markup, position):
-        kept.append(markup[position : start.start()])
-        closing = "-->" if start[0] == "<!--" else f"</{start[0][1:]}>"
-        end = markup.find(closing, start.end())
-        position = len(markup) if end < 0 else end + len(closing)
-    markup = "".join(kept) + markup[position:]
-    rest = markup.split("<", limits.HTML_TAGS)[limits.HTML_TAGS :]
-    if not rest:
-        return markup, ""
-    overflow = unescape(_TAG.sub("", _BLOCK_TAG.sub(" <", "<" + rest[0])))
-    return markup[: -len(rest[0]) - 1], overflow
+def _unescaped(text: str) -> str:
+    text = text.replace("&nbsp;", " ")
+    # Python refuses to read a number of thousands of digits.
+    return unescape(re.sub(r"&#0*(\d{0,8})\d*", r"&#\1", text) if "&#" in text else text)
 
 
-def _hidden_elements(body: LexborNode, sheet: str) -> list[LexborNode]:
-    hidden = {}
-    for selector in _hiding_selectors(sheet)[:_SELECTORS]:
-        hidden.update({node.mem_id: node for node in body.css(selector)})
-    # A style sheet can put any background behind an element, so colours then prove nothing.
-    judge_colours = "background" not in sheet
-    backgrounds = {_WHITE, "transparent"}
-    allowance = _INHERITING_ELEMENTS
-    for node in body.css("[style],[hidden],[color],[bgcolor]"):
-        attributes = node.attributes
-        is_gone, is_tiny, colour, background = _looks(attributes)
-        backgrounds.add(background or _WHITE)
-        if is_gone:
-            hidden[node.mem_id] = node
-        elif allowance and (is_tiny or (judge_colours and colour in backgrounds)):
-            allowance -= 1
-            if _stays_tiny(node) if is_tiny else _blends_in(node, colour):
-                hidden[node.mem_id] = node
-    hidden.pop(body.mem_id, None)
-    return list(hidden.values())
+def _may_hide(looks: dict[str, Looks], sheet: Sheet) -> bool:
+    backgrounds = {WHITE, TRANSPARENT, *(each.background or WHITE for each in looks.values())}
+    return any(
+        each.is_gone or each.is_tiny or (each.colour in backgrounds and not sheet.sets_backgrounds)
+        for each in looks.values()
+    )
 
 
-class _Looks(NamedTuple):
-    is_gone: bool
-    is_tiny: bool
-    colour: str
-    background: str
+def _blank_hidden(
+    texts: list[str], names: list[str], attributes: list[str], looks: dict[str, Looks], sheet: Sheet
+) -> bool:
+    """Empty the texts that a reader cannot see, and tell whether there were any."""
+    found = False
+    page = Looks(False, False, "", WHITE)
+    opened = [("", page, False)]  # each element's name, looks, and whether its text is hidden
+    depths: defaultdict[str, list[int]] = defaultdict(list)
+
+    def close(depth: int) -> None:
+        while len(opened) > depth:
+            depths[opened.pop()[0]].pop()
+
+    for after, name in enumerate(names, 1):
+        if not name or name in _VOID:
+            pass
+        elif name[0] == "/":
+            if same := depths.get(name[1:]):
+                close(same[-1])
+        else:
+            if name in _PARENTS and depths[name][-1:] > depths[_PARENTS[name]][-1:]:
+                close(depths[name][-1])
+            _, now, is_hidden = opened[-1]
+            if own := looks.get(attributes[after - 1], Looks(colour="") if name == "a" else None):
+                now = _within(now, own)
+                blends_in = (
+                    now.colour in (now.background, TRANSPARENT) and not sheet.sets_backgrounds
+                )
+                is_hidden = bool(now.is_gone or now.is_tiny or blends_in)
+            depths[name].append(len(opened))
+            opened.append((name, now, is_hidden))
+        if opened[-1][2] and texts[after].replace("&nbsp;", "").strip():
+            texts[after], found = "", True
+    return found
 
 
-def _looks(attributes: dict[str, str | None]) -> _Looks:
-    get = attributes.get
-    background = get("background") or get("bgcolor") or ""
-    style, colour = get("style") or "", get("color") or ""
-    return _styled(style[:_STYLE_CHARACTERS], colour[:50], background[:50], "hidden" in attributes)
-
-
-@lru_cache(maxsize=512)  # a page repeats a few styles many times
-def _styled(style: str, colour: str = "", background: str = "", hidden: bool = False) -> _Looks:
-    is_gone = hidden or _GONE.search(style) or ("hidden" in style and _COLLAPSED.search(style))
-    if found := _COLOUR.search(style):
-        colour = found[1]
-    if found := _BACKGROUND.search(style):
-        background = found[1]
-    return _Looks(bool(is_gone), bool(_TINY.search(style)), _spelled(colour), _spelled(background))
-
-
-def _spelled(colour: str) -> str:
-    colour = colour.replace(" ", "").lstrip("#")
-    return _SPELLINGS.get(colour, colour)
-
-
-def _has_below(node: LexborNode, selector: str) -> bool:
-    return any(other.mem_id != node.mem_id for other in node.css(selector))
-
-
-def _stays_tiny(node: LexborNode) -> bool:
-    """Layouts set a size of 0 on a frame, and a readable one on the text inside it."""
-    return not _has_below(node, '[style*="font"],[size],[class]')
-
-
-def _blends_in(node: LexborNode, colour: str) -> bool:
-    if _has_below(node, '[style*="color"],[style*="background"],[color],[bgcolor],[class],a'):
-        return False
-    around: LexborNode | None = node
-    while around is not None and around.is_element_node:
-        background = _looks(around.attributes).background
-        if background not in ("", "transparent"):
-            return colour in (background, "transparent")
-        around = around.parent
-    return colour in (_WHITE, "transparent")
-
-
-def _hiding_selectors(sheet: str) -> list[str]:
-    """The classes and ids that a style sheet hides on every screen, so outside any @media."""
-    selectors: list[str] = []
-    opened: list[str] = []
-    for text, brace in _RULE.findall(sheet[: sheet.rfind("}") + 1]):
-        if brace == "{":
-            opened.append(text)
-        elif opened:
-            selector = opened.pop().replace("<!--", "")
-            if not opened and _styled(text[:_STYLE_CHARACTERS]).is_gone:
-                names = map(str.strip, selector.split(","))
-                selectors += filter(_SIMPLE_SELECTOR.fullmatch, names)
-    return selectors
+def _within(outer: Looks, own: Looks) -> Looks:
+    return Looks(
+        outer.is_gone or own.is_gone,
+        outer.is_tiny if own.is_tiny is None else own.is_tiny,
+        outer.colour if own.colour is None else own.colour,
+        outer.background if own.background in (None, TRANSPARENT) else own.background,
+    )

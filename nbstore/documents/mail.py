@@ -16,7 +16,7 @@ _IDENTIFYING = ("message-id", "date", "from", "to", "cc")
 
 # Our header as `filter` writes it: on the first line, or below an mbox envelope line.
 OWN_STAMP = re.compile(rb"\A(From [^\n]*\n)?X-NBStore: ([^\s;]+)(?:; [a-z]+=[^\s;]+)+\r?\n")
-_PREAMBLE = re.compile(rb"(?:\xef\xbb\xbf)?\n*(?:>?From (?![ \t]*:).*\n)*")
+_PREAMBLE = re.compile(rb"(?:\xef\xbb\xbf)?\n*(?:>?From (?![ \t]*:).*\n){0,9}")
 _ENVELOPE = re.compile(rb"From \S+ +\w{3} \w{3} +\d\d? \d\d:\d\d.*\n")
 _QUOTED_FROM = re.compile(rb"\n>+From ")
 _SLICE = 1 << 20
@@ -61,7 +61,7 @@ class Mail:
         self.data = data = _as_sent(raw)
         preamble = _PREAMBLE.match(data)
         assert preamble is not None
-        fields, self.body_start = split_header(data, preamble.end(), len(data))
+        fields, self.body_start = split_header(data, preamble.end(), len(data), limits.HEADER_BYTES)
         if not _is_header(fields):
             envelope = _ENVELOPE.match(data)
             fields, self.body_start = {}, envelope.end() if envelope else 0
@@ -91,8 +91,7 @@ class Mail:
 
     def _digest(self) -> str:
         if self.text is not None:
-            words = " ".join(self.text.split())
-            return _TEXT_ID + hashlib.sha256(words.encode()).hexdigest()[:32]
+            return _TEXT_ID + hashlib.sha256(self.text.strip().encode()).hexdigest()[:32]
         values = [first(self.fields, name) for name in _IDENTIFYING]
         header = "\0".join([*values, self.subject])
         digest = hashlib.sha256("".join(header.split()).encode(errors="replace") + b"\0")

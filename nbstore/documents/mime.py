@@ -9,7 +9,6 @@ import binascii
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import islice
 from typing import NamedTuple
 
 from nbstore.documents import limits
@@ -34,66 +33,77 @@ _END_OF_BASE64 = (
     rb"|\n\n(?![A-Za-z0-9+/]{20})"
 )
 _MESSAGES = ("message/rfc822", "message/global", "message/news", "text/rfc822-headers")
-# Markup does not count as text, so a part may be several times as large as the text limit.
-_PART_BYTES = 5 * limits.TEXT_CHARACTERS
 
 
 class Part(NamedTuple):
     """A leaf of the MIME tree. `text` is None for a part that is not text."""
 
     media_type: str
-    charset: str
-    encoding: str
     filename: str
     text: str | None
 
 
 def parts(mail: Mail) -> Iterator[Part]:
     """The leaves of a message in order, those of attached messages among them."""
-    return islice(_walk(mail.data, mail.fields, mail.body_start, len(mail.data), 0), limits.PARTS)
+    return _Walk().parts(mail.data, mail.fields, mail.body_start, len(mail.data), 0)
 
 
-def _walk(data: bytes, fields: Fields, start: int, end: int, depth: int) -> Iterator[Part]:
-    declared = first(fields, "content-type")
-    found = _MEDIA_TYPE.match(declared.lower())
-    media_type = found[1] if found else "text/plain"
-    charset = parameter(declared, "charset").lower().strip("'")[:40]
-    encoding = first(fields, "content-transfer-encoding").strip(' \t\n";').lower()[:40]
-    if "" in fields:
-        yield _plain(readable("\n".join(fields[""]), charset))
+class _Walk:
+    """One pass over a message, which ends when the parts or the bytes allowed are used up."""
 
-    if media_type.startswith("multipart/"):
-        sections = _sections(data, parameter(declared, "boundary"), start, end)
-        if sections and depth < limits.NESTING:
-            for section in sections:
-                inner, body = _part_header(data, *section)
-                if media_type == "multipart/digest":
-                    inner.setdefault("content-type", ["message/rfc822"])
-                yield from _walk(data, inner, body, section[1], depth + 1)
+    def __init__(self) -> None:
+        self._parts, self._bytes = limits.PARTS, limits.DECODED_BYTES
+
+    def parts(
+        self, data: bytes, fields: Fields, start: int, end: int, depth: int
+    ) -> Iterator[Part]:
+        declared = first(fields, "content-type")
+        found = _MEDIA_TYPE.match(declared.lower())
+        media_type = found[1] if found else "text/plain"
+        charset = parameter(declared, "charset").lower().strip("'")[:40] if declared else ""
+        encoding = first(fields, "content-transfer-encoding").strip(' \t\n";').lower()[:40]
+        if "" in fields:
+            yield _plain(readable("\n".join(fields[""])[: limits.FIELD_CHARACTERS], charset))
+
+        if media_type.startswith("multipart/"):
+            sections = _sections(data, parameter(declared, "boundary"), start, end)
+            if sections and depth < limits.NESTING:
+                for section in sections:
+                    if self._parts <= 0:
+                        break
+                    self._parts -= 1
+                    inner, body = _part_header(data, *section)
+                    if media_type == "multipart/digest":
+                        inner.setdefault("content-type", ["message/rfc822"])
+                    yield from self.parts(data, inner, body, section[1], depth + 1)
+                return
+            media_type = "text/plain"
+        elif media_type in _MESSAGES and depth < limits.NESTING:
+            if encoding in ("base64", "quoted-printable"):
+                data = self._decoded(data, start, end, encoding).replace(b"\r\n", b"\n")
+                start, end = 0, len(data)
+            attached, body = _part_header(data, start, end)
+            yield _plain(without_tags(readable(first(attached, "subject"))))
+            yield from self.parts(data, attached, body, end, depth + 1)
             return
-        media_type = "text/plain"
-    elif media_type in _MESSAGES and depth < limits.NESTING:
-        if encoding in ("base64", "quoted-printable"):
-            data = _transfer_decoded(data[start:end], encoding).replace(b"\r\n", b"\n")
-            start, end = 0, len(data)
-        attached, body = _part_header(data, start, end)
-        yield _plain(without_tags(readable(first(attached, "subject"))))
-        yield from _walk(data, attached, body, end, depth + 1)
-        return
 
-    text = None
-    if media_type.startswith(("text/", "message/")):
-        content = _transfer_decoded(data[start : min(end, start + _PART_BYTES)], encoding)
-        text = decode_labelled(content, charset)
-    yield Part(media_type, charset, encoding, _filename(fields, declared), text)
+        text = None
+        if media_type.startswith(("text/", "message/")):
+            text = decode_labelled(self._decoded(data, start, end, encoding), charset)
+        yield Part(media_type, _filename(fields, declared), text)
+
+    def _decoded(self, data: bytes, start: int, end: int, encoding: str) -> bytes:
+        content = data[start : min(end, start + self._bytes)]
+        self._bytes -= len(content)
+        return _transfer_decoded(content, encoding)
 
 
 def _plain(text: str) -> Part:
-    return Part("text/plain", "", "", "", text)
+    return Part("text/plain", "", text)
 
 
 def _part_header(data: bytes, start: int, end: int) -> tuple[Fields, int]:
-    fields, body = split_header(data, start, end)
+    fields, body = split_header(data, start, end, limits.PART_HEADER_BYTES)
     return (fields, body) if not fields or any(map(is_standard, fields)) else ({}, start)
 
 
@@ -146,7 +156,7 @@ def _filename(fields: Fields, content_type: str) -> str:
     for value in first(fields, "content-disposition"), content_type:
         if "name*" in value:
             return _extended_filename(value)
-        if name := parameter(value, "name"):
+        if name := value and parameter(value, "name"):
             return readable(name)
     return ""
 

@@ -1,7 +1,6 @@
 """Documents made ready for the writer. Imports no SQL, so that workers start at once."""
 
 import time
-import zlib
 from collections import defaultdict
 from collections.abc import Iterator
 from enum import StrEnum
@@ -9,6 +8,7 @@ from math import isqrt
 from typing import NamedTuple
 
 import orjson
+from isal import isal_zlib
 
 from nbstore.documents.features import Bag, FeatureSettings
 from nbstore.errors import StoreError
@@ -55,14 +55,14 @@ def now() -> int:
 
 
 def packed(bag: Bag) -> bytes:
-    """The ledger's form of a bag: sorted, so that it keeps no trace of the text's order."""
-    return zlib.compress(orjson.dumps(bag, option=orjson.OPT_SORT_KEYS), 1)
+    """The ledger's form of a bag: JSON in zlib's format, sorted so as to lose the text's order."""
+    return isal_zlib.compress(orjson.dumps(bag, option=orjson.OPT_SORT_KEYS), 1)
 
 
 def unpacked(entry: Entry) -> Bag:
     try:
-        bag: Bag = orjson.loads(zlib.decompress(entry.features or b""))
-    except (zlib.error, orjson.JSONDecodeError, TypeError):
+        bag: Bag = orjson.loads(isal_zlib.decompress(entry.features or b""))
+    except (isal_zlib.error, orjson.JSONDecodeError, TypeError):
         raise StoreError(
             f"the ledger's record of document {entry.id} is damaged; "
             "`nbstore check --repair` drops it"

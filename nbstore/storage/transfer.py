@@ -62,7 +62,7 @@ class Loader:
                     if record["end"] != number:
                         raise ValueError(f"it should be line {record['end']}")
                 elif "forgotten" in record:
-                    times = _time(record["received"]), _time(record["forgotten"])
+                    times = _whole(record["received"]), _whole(record["forgotten"])
                     self._forgotten[record["id"]] = (checked("document id", record["id"]), *times)
                 else:
                     self._take_document(record)
@@ -74,7 +74,7 @@ class Loader:
             if self._batch.is_full() or len(self._forgotten) >= 4000:
                 self._write()
         if not ended:
-            raise _damaged(f"it is cut short after line {number}")
+            raise _damaged(f"it is cut short after line {number}" if number else "it is empty")
         self._write()
         model = self._model()
         # The dump's own documents may lie behind its horizon, so that comes last.
@@ -89,9 +89,9 @@ class Loader:
     def _take_header(self, record: dict[str, Any]) -> None:
         if "nbstore_dump" not in record:
             raise DocumentError("this is no dump; give a file that `nbstore dump` wrote")
-        if record["nbstore_dump"] != FORMAT:
+        if _whole(record["nbstore_dump"]) != FORMAT:
             raise DocumentError("the dump is from a newer release; upgrade nbstore")
-        self._horizon = _time(record["horizon"])
+        self._horizon = _whole(record["horizon"])
         theirs, model = Settings().changed(record["settings"]), self._model()
         ours = model.settings.stored
         if not model.categories:
@@ -107,10 +107,10 @@ class Loader:
         id, category, origin, received, learned, extractor, source = (record[key] for key in _LABEL)
         if origin not in (IMPORT, CORRECTION) or "\0" in (source or "") + "":
             raise ValueError("its origin or source cannot be stored")
-        if not isinstance(record["features"], dict) or _time(extractor) > 2**30:
+        if not isinstance(record["features"], dict) or _whole(extractor) > 2**30:
             raise ValueError("its features or extractor cannot be stored")
         names = checked("document id", id), checked("category", category), origin
-        entry = Entry(*names, _time(received), _time(learned), extractor, source, None)
+        entry = Entry(*names, _whole(received), _whole(learned), extractor, source, None)
         is_digest = id.startswith(("m1:", "t1:"))
         bag = extract(record["features"], Settings().features)
         self._batch.add(entry._replace(is_digest=is_digest), bag)
@@ -145,7 +145,7 @@ def _records(lines: Iterable[bytes | str]) -> Iterator[tuple[int, Any]]:
         raise _damaged(start if number == 1 else f"line {number} is damaged or cut short") from None
 
 
-def _time(value: Any) -> int:
+def _whole(value: Any) -> int:
     if type(value) is not int or abs(value) >= 2**62:
         raise ValueError(f"{value!r:.30} is no whole number in range")
     return value

@@ -56,7 +56,7 @@ def imported_by(*arguments, stdin=b""):
 
 def test_a_command_imports_only_what_it_needs(trained):
     assert "sqlalchemy" not in imported_by("--help")
-    needless = {"alembic", "chardet", "rich", "selectolax", "multiprocessing", "imapclient"}
+    needless = {"alembic", "chardet", "rich", "multiprocessing", "imapclient"}
     modules = imported_by("filter", stdin=message())
     assert "sqlalchemy" in modules and not modules & needless
 

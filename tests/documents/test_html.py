@@ -1,6 +1,6 @@
 import pytest
 
-from nbstore.documents import html, limits
+from nbstore.documents import html
 from nbstore.documents.words import words
 
 
@@ -67,10 +67,13 @@ def test_text_that_only_looks_hidden_is_read(visible):
     "mass",
     [
         "<style>" + "p {color: red}" * 400_000 + "</style>",
-        "<style>x</style><script>y</script><!-- z -->" * limits.HTML_TAGS,
-        "<div>" * 20 * limits.HTML_TAGS,
+        "<style>x</style><script>y</script><!-- z -->" * 30_000,
+        "<div style='display:block'>" * 100_000,
+        "<p>" + "".join(f"<b id={n}>" for n in range(4000)) + "<p>" * 5000,
+        "<a " + " ".join(f"a{n}=1" for n in range(400_000)) + ">",
+        "&#" + "9" * 5000 + "; ",
     ],
-    ids=["one style", "many styles", "deep"],
+    ids=["one style", "many styles", "deep", "unclosed", "attributes", "number"],
 )
 def test_a_mass_of_markup_does_not_push_the_text_out(mass):
     assert seen(f"{mass}ch<b>eap</b><p>pills") == "cheap pills"

@@ -242,6 +242,10 @@ def test_a_part_in_another_form_of_unicode_is_read(label):
     assert "café" in bag(message(body=body, Content_Type=f"text/plain; charset={label}", **BASE64))
 
 
+def test_a_nul_does_not_turn_utf_8_into_noise():
+    assert {"café", "fermé"} <= bag(message(body="café\0 fermé")).keys()
+
+
 def test_a_character_cut_across_encoded_words_is_whole():
     assert Mail(message(Subject="=?utf-8?q?caf=C3?=\n =?UTF-8?Q?=A9?= noir")).subject == "café noir"
 
