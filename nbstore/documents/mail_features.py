@@ -11,7 +11,8 @@ time-ordered and 200-message splits.
 import re
 from collections import Counter
 from collections.abc import Callable
-from itertools import islice
+from itertools import groupby, islice
+from string import ascii_lowercase, digits
 
 from nbstore.documents import limits
 from nbstore.documents.headers import first
@@ -22,6 +23,7 @@ from nbstore.documents.words import words
 _ADDRESS = re.compile(r"([a-z0-9._+=-]{1,64})@([a-z0-9.-]{1,200}[a-z0-9])")
 _URL_HOST = re.compile(r"://(?:[^\s/@]{1,100}@)?(?:www\.)?([\w.-]{1,200}\w)")
 _BETWEEN_DELIMITERS = re.compile(r'[^"<>()@,]+')
+_KINDS = bytes.maketrans((digits + ascii_lowercase).encode(), b"9" * 10 + b"a" * 26)
 _ADDRESSES_PER_FIELD = 20
 _OPENING_WORDS = 4
 _RECIPIENTS = ("0", "1", "2-3", "4-7", "8+")
@@ -107,11 +109,24 @@ def _correspondents(mail: Mail) -> list[str]:
             # Quotes and brackets around the sender, as in "x"x<x@x>: errors +5%.
             tagged.append(f"from-form:{_BETWEEN_DELIMITERS.sub('x', value)[:20]}")
             if addresses:
-                # The sender's host, its parent domain and its ending: errors +11%.
-                host = addresses[0][1]
-                tagged.append(f"from:{_suffix(host)}")
-                if host.count(".") > 1:
-                    tagged.append(f"from:{'.'.join(host.split('.')[-2:])}")
+                tagged += _sender(mail, *addresses[0])
+    return tagged
+
+
+def _sender(mail: Mail, user: str, host: str) -> list[str]:
+    domain = ".".join(host.split(".")[-2:])
+    # The sender's host, its parent domain and its ending: errors +11%.
+    tagged = [f"from:{_suffix(host)}"]
+    if domain != host:
+        tagged.append(f"from:{domain}")
+    # Where the name before the @ has digits and dots, as in a.a9: errors +2%.
+    runs = groupby(user.encode().translate(_KINDS))
+    tagged.append(f"from-user:{bytes(kind for kind, _ in runs).decode()}")
+    # Whether the Message-ID was made in the sender's domain: errors +5%.
+    if message_id := first(mail.fields, "message-id").lower():
+        tagged.append("message-id:sender's" if domain in message_id else "message-id:other")
+    else:
+        tagged.append("message-id:none")
     return tagged
 
 
