@@ -1,20 +1,16 @@
 """The recipes of docs/delivery.md for Dovecot, Exim and the milter, each with the real program."""
 
-import imaplib
 import os
 import shutil
-import socket
 import subprocess
 import tempfile
-import time
-from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
 
 from nbstore import Store
 from scripts.benchmarks.serve import Served
-from scripts.servers.postgres import free_port
+from scripts.servers.dovecot import Dovecot
 from tests.filtering.test_delivery import recipe, run, verdict_on
 from tests.filtering.test_spamd_service import HAM, SPAM, train
 from tests.support import program
@@ -23,29 +19,6 @@ pytestmark = pytest.mark.skipif(os.geteuid() != 0, reason="these servers change 
 
 SOCKET = "/run/nbstore/spamd.sock"
 FORGED = b"X-NBStore: ham; forged\n"
-DOVECOT = """
-base_dir = {folder}/run
-state_dir = {folder}/state
-log_path = {folder}/dovecot.log
-protocols = imap
-listen = 127.0.0.1
-ssl = no
-mail_location = maildir:~/Maildir
-postmaster_address = postmaster@example.org
-passdb {{
-  driver = static
-  args = password=secret
-}}
-userdb {{
-  driver = static
-  args = uid=65534 gid=65534 home={folder}/home
-}}
-service imap-login {{
-  inet_listener imap {{
-    port = {port}
-  }}
-}}
-"""
 EXIM = """
 primary_hostname = example.org
 spool_directory = {folder}/spool
@@ -107,72 +80,45 @@ def serving(folder, *arguments):
     return Served(folder / "log", "--db", folder / "store.db", *place, *arguments)
 
 
-@contextmanager
-def running(*command):
-    with subprocess.Popen(list(map(str, command))) as process:
-        try:
-            yield process
-        finally:
-            process.terminate()
-
-
-def wait_for_port(port, process):
-    deadline = time.monotonic() + 60
-    while True:
-        assert process.poll() is None and time.monotonic() < deadline
-        with socket.socket() as probe:
-            if probe.connect_ex(("127.0.0.1", port)) == 0:
-                return
-        time.sleep(0.02)
-
-
-def delivered(folder, name=""):
-    return [path.read_bytes() for path in (folder / "home/Maildir" / name).glob("new/*")]
+def delivered(maildir):
+    return [path.read_bytes() for path in maildir.glob("new/*")]
 
 
 def test_sieve_files_spam_and_imapsieve_learns_from_moves(folder):
-    paths = {
-        "/etc/dovecot/nbstore": folder,
-        SOCKET: folder / "s",
-        "/usr/bin/spamc": program("spamc"),
-    }
-    port, config = free_port(), folder / "dovecot.conf"
-    recipes = recipe("sieve_plugins", paths) + recipe("imapsieve_mailbox1_name", paths)
-    config.write_text(DOVECOT.format(folder=folder, port=port) + recipes)
+    sievec, spamc = program("sievec"), program("spamc")
+    paths = {"/etc/dovecot/nbstore": folder, SOCKET: folder / "s", "/usr/bin/spamc": spamc}
+    settings = recipe("sieve_plugins", paths) + recipe("imapsieve_mailbox1_name", paths)
     (folder / "spamc").write_text(recipe("#!/bin/sh", paths))
     (folder / "spamc").chmod(0o755)
-    for name, mark in ("deliver.sieve", 'filter "spamc"'), ("moved.sieve", "pipe :copy"):
-        (folder / name).write_text(recipe(mark))
-        run(program("sievec"), "-c", config, folder / name)
 
     def deliver(raw):
-        run("/usr/lib/dovecot/dovecot-lda", "-c", config, "-d", "alice", stdin=raw)
+        run("/usr/lib/dovecot/dovecot-lda", "-c", config, "-d", user, stdin=raw)
 
     def move(source, target):
-        imap.select(source)
-        assert imap.uid("MOVE", "1:*", target)[0] == "OK"
+        imap.select_folder(source)
+        imap.move(imap.search(), target)
         return own.categories()
 
-    with (
-        Store(folder / "store.db", "alice") as own,
-        running(program("dovecot"), "-F", "-c", config) as dovecot,
-    ):
-        train(own)
-        wait_for_port(port, dovecot)
-        with imaplib.IMAP4("127.0.0.1", port, timeout=60) as imap:
-            imap.login("alice", "secret")
-            imap.create("Trash")
+    with Dovecot(settings) as dovecot:
+        config, user = dovecot.folder / "dovecot.conf", dovecot.new_user()
+        inbox = dovecot.maildir(user)
+        for name, mark in ("deliver.sieve", 'filter "spamc"'), ("moved.sieve", "pipe :copy"):
+            (folder / name).write_text(recipe(mark))
+            run(sievec, "-c", config, folder / name)
+        with Store(folder / "store.db", user) as own, dovecot.client(user) as imap:
+            train(own)
+            imap.create_folder("Trash")
             with serving(folder, "--per-user"):
                 deliver(FORGED + SPAM)
                 deliver(HAM)
-                assert [verdict_on(raw, SPAM) for raw in delivered(folder, ".Junk")] == ["spam"]
-                assert [verdict_on(raw, HAM) for raw in delivered(folder)] == ["ham"]
+                assert [verdict_on(raw, SPAM) for raw in delivered(inbox / ".Junk")] == ["spam"]
+                assert [verdict_on(raw, HAM) for raw in delivered(inbox)] == ["ham"]
                 assert own.categories() == {"ham": 40, "spam": 40}
                 assert move("Junk", "INBOX") == {"ham": 41, "spam": 40}
                 assert move("INBOX", "Junk") == {"ham": 40, "spam": 42}
                 assert move("Junk", "Trash") == {"ham": 40, "spam": 42}
             deliver(SPAM)
-            assert delivered(folder) == [SPAM]
+            assert delivered(inbox) == [SPAM]
             assert move("INBOX", "Junk") == {"ham": 40, "spam": 42}
 
 
@@ -191,7 +137,7 @@ def test_exim_stamps_mail_and_refuses_only_sure_spam(folder, mail_store):
         if b"550 This message" in run(exim, "-C", config, "-bs", "-odq", stdin=dialogue):
             return None
         run(exim, "-C", config, "-qf")
-        (mail,) = delivered(folder)
+        (mail,) = delivered(folder / "home/Maildir")
         shutil.rmtree(folder / "home/Maildir")
         assert mail.endswith(raw.partition(b"\n\n")[2])
         return [line.partition(b";")[0] for line in mail.splitlines() if b"NBStore" in line]
@@ -212,8 +158,10 @@ def test_spamass_milter_flags_or_refuses_sure_spam(folder, mail_store, refusing)
     (folder / "client.lua").write_text(MILTER_CLIENT)
     client = program("miltertest"), "-D", f"socket={folder}/m", "-s", folder / "client.lua"
     milter = program("spamass-milter"), "-p", folder / "m", *["-r", -1] * refusing, *options
-    with serving(folder, "--spam-headers"), running(*milter) as process:
-        spam, ham = (run(*client, stdin=raw).decode().split() for raw in (SPAM, HAM))
-        process.kill()  # it is slow to notice SIGTERM
+    with serving(folder, "--spam-headers"), subprocess.Popen(map(str, milter)) as process:
+        try:
+            spam, ham = (run(*client, stdin=raw).decode().split() for raw in (SPAM, HAM))
+        finally:
+            process.kill()
     assert spam[:2] + spam[-2:] == ["YES", "Yes,", "false", str(refusing).lower()]
     assert ham[:2] + ham[-2:] == ["nil", "No,", "false", "false"]
