@@ -82,7 +82,8 @@ def sample(examples: Sequence[Example], size: int | None, seed: int) -> list[Exa
         return list(examples)
     totals, taken = Counter(example.category for example in examples), Counter[str]()
     places = []
-    for example in sorted(examples, key=lambda example: _shuffled(example.id, seed)):
+    # In an order of its own, or a sample would lie within the split of the same seed.
+    for example in sorted(examples, key=lambda example: _shuffled(f"sample:{example.id}", seed)):
         places.append((taken[example.category] / totals[example.category], example))
         taken[example.category] += 1
     return sorted(example for _, example in sorted(places)[:size])

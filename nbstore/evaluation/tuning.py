@@ -28,6 +28,7 @@ _LEAST_GAIN, _RESAMPLES = 0.01, 100
 # A model that is sure of less than this is of no use, however few its false alarms.
 _LEAST_CAUGHT = 0.1
 
+_UNDATED = "No dates show how the documents change over time, so the cut-offs aim at half the rate."
 _LABELS = "Wrong labels may be the cause: `nbstore evaluate` lists the likely ones."
 
 Caught = Callable[[Sequence[Judged]], float]
@@ -99,11 +100,6 @@ def tune(
         if store.settings.stored != present.stored:
             raise StoreUnavailableError("the model's settings changed meanwhile; tune it again")
         store.configure({key: change.after for key, change in changes.items()})
-    if changes and not tuner.is_dated:
-        notes.append(
-            "The documents' dates do not show how they change over time, so the cut-offs aim at "
-            "half the rate."
-        )
     if not (supported := after.chances >= goal.needed):
         notes.append(
             f"Too few documents to vouch for {goal.rate * 100:g}%: that takes {goal.needed:,} "
@@ -149,7 +145,7 @@ class _Tuner:
         self._present, examples = bench.scratch.model.settings, bench.scratch.examples
         share = min(_NEWEST_SHARE, _NEWEST_MOST / len(examples))
         self._newest = splits.newest(examples, share, seed)
-        self.is_dated = splits.is_dated(examples)
+        self._is_dated = splits.is_dated(examples)
         self.tested = splits.sample(examples, sample or max(_LEAST_SAMPLE, 8 * goal.needed), seed)
         self._as_it_is = self._left_out("Measuring", self._present)
         self.before = goal.rates(self._as_it_is)
@@ -185,17 +181,18 @@ class _Tuner:
         after = goal.rates(checked)
 
         works = after.caught >= _LEAST_CAUGHT and not goal.is_missed(after)
+        aim = [] if self._is_dated or is_bare else [_UNDATED]
         if must_change and works:
             notes.append("The present settings give more false alarms than wanted.")
             if is_bare:
                 notes.append(f"The new ones keep the rate with no room for chance. {_LABELS}")
             elif after.caught < before.caught / 2:
                 notes.append(f"That rate costs a lot. {_LABELS}")
-            return proposal, after, notes
+            return proposal, after, notes + aim
         if must_change:
             notes.append(f"No settings reach that rate and stay of use. {_LABELS}")
         elif works and after.chances >= goal.needed and self._gains(checked):
-            return proposal, after, ["The new settings catch clearly more within the wanted rate."]
+            return proposal, after, ["The new settings catch clearly more within the rate.", *aim]
         else:
             notes.append("No other settings are clearly better than the present ones.")
         return self._present, before, notes
@@ -205,7 +202,7 @@ class _Tuner:
     ) -> tuple[float, bool]:
         """The confidence to demand, and whether it has had to do without room for chance."""
         fit = self._goal.fit
-        rate = self._goal.rate * (1 if self.is_dated else _UNDATED_SHARE_OF_RATE)
+        rate = self._goal.rate * (1 if self._is_dated else _UNDATED_SHARE_OF_RATE)
         aim = goal_for(self._goal.names, rate)
         bar = max(aim.fit(method, judged)[0], fit(method, newest, cautious=False)[0])
         # At a low rate, one wrong label can push a cautious cut-off past nearly every document.

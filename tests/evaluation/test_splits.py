@@ -24,6 +24,11 @@ def test_a_choice_is_stratified_and_follows_the_seed_but_not_the_order():
         assert set(chosen) != set(choose(EXAMPLES, 1))
 
 
+def test_a_sample_is_independent_of_the_split_with_the_same_seed():
+    sampled, held = splits.sample(EXAMPLES, 40, 0), splits.held_out(EXAMPLES, 1 / 3, 0)
+    assert len(set(sampled) - set(held)) >= 20
+
+
 def test_each_document_is_in_one_fold():
     folds = splits.folds(EXAMPLES, 7, 0)
     assert sorted(chain(*folds)) == sorted(EXAMPLES)
