@@ -13,6 +13,7 @@ import platformdirs
 from nbstore.documents import limits
 from nbstore.documents.folders import INBOX
 from nbstore.documents.mail import too_large
+from nbstore.errors import NBStoreError
 from nbstore.filtering.imap_folders import Folders
 from nbstore.filtering.imap_login import Login, hang_up, said
 from nbstore.filtering.mailbox import (
@@ -67,6 +68,8 @@ class IMAP(Mailbox):
     def _errors(self) -> Iterator[None]:
         try:
             yield
+        except NBStoreError:
+            raise
         # IMAPClient's parser raises the last three on an answer that was cut short.
         except (OSError, imaplib.IMAP4.error, ValueError, LookupError, AssertionError) as error:
             raise self._login.explained(error) from None
@@ -223,7 +226,7 @@ class IMAP(Mailbox):
                 recent = b"\\Recent" in facts[uid].get(b"FLAGS", ())
                 yield Fetched(self._key(uid), raw, arrived, recent)
 
-    def move(self, folder: str, keys: Collection[str], target: str) -> None:
+    def move(self, folder: str, keys: Collection[str], target: str) -> set[str]:
         with self._errors():
             try:
                 destination = self._folders.on_server.get(target) or self._folders.create(target)
@@ -234,6 +237,7 @@ class IMAP(Mailbox):
                 if isinstance(error, imaplib.IMAP4.abort):
                     raise
                 raise RefusedError(f"{said(error)}; check that folder and the quota") from None
+        return set()  # the next look tells
 
     def same_copy(self, key: str, other: str) -> bool:
         return key == other or key.partition(":")[0] != other.partition(":")[0]
@@ -249,7 +253,7 @@ class IMAP(Mailbox):
             if self._inbox is None or status[:3] != self._inbox[:3]:
                 return False
             # News that comes with the start of IDLE stays in imaplib's buffer, where only the
-            # end of IDLE finds it. So the first is short.
+            # end of IDLE finds it. So the first is short, and NOOP asks for news before the next.
             seconds = _IDLE_SLICE
             while not enough() and not self._idle(seconds, enough):
                 seconds = 10
@@ -267,7 +271,7 @@ class IMAP(Mailbox):
         while not spoke and (start := time.monotonic()) < end and not enough():
             # Once the server has hung up this returns nothing at once, and `idle_done` raises.
             spoke = client.idle_check(_IDLE_SLICE) or time.monotonic() < start + _IDLE_SLICE / 2
-        return bool(client.idle_done()[1] or spoke)
+        return bool(client.idle_done()[1] or spoke or client.noop()[1])
 
     def disconnect(self) -> None:
         client, self._client, self._selected = self._client, None, None

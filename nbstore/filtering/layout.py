@@ -50,8 +50,16 @@ class Layout:
         ]
 
         def rank(name: str) -> tuple[object, ...]:
-            exists, named, marked = name in self._names, name in self._mapping, name in self._marked
-            return name != INBOX, not exists, not named, not marked, name != JUNK, len(name), name
+            # Renaming `spam` leaves a setting of that name, which is not the choice of a folder.
+            named = name in self._mapping and name != "spam"
+            preferred = (
+                name == INBOX,
+                named,
+                name in self._names,
+                name in self._marked,
+                name == JUNK,
+            )
+            return *(not good for good in preferred), len(name), name
 
         return min(candidates, key=rank, default=None)
 

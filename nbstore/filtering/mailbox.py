@@ -73,8 +73,8 @@ class Mailbox(ABC):
         """These messages, without those that have gone. It marks none as read."""
 
     @abstractmethod
-    def move(self, folder: str, keys: Collection[str], target: str) -> None:
-        """Move those that are still there, creating the target if need be."""
+    def move(self, folder: str, keys: Collection[str], target: str) -> set[str]:
+        """Move these, creating the target if need be. Returns those that had gone already."""
 
     @abstractmethod
     def same_copy(self, key: str, other: str) -> bool:

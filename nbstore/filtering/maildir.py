@@ -111,8 +111,8 @@ class Maildir(Mailbox):
                 # A delivery may keep an older file's time of modification, and so does a move.
                 yield Fetched(key, raw, int(status.st_ctime if recent else status.st_mtime), recent)
 
-    def move(self, folder: str, keys: Collection[str], target: str) -> None:
-        source = self._paths[folder]
+    def move(self, folder: str, keys: Collection[str], target: str) -> set[str]:
+        source, gone = self._paths[folder], set()
         try:
             destination = self._paths.get(target) or self._create(target)
             for key in keys:
@@ -124,11 +124,13 @@ class Maildir(Mailbox):
                 except FileNotFoundError:
                     if os.path.exists(_file(source, key)):
                         raise
+                    gone.add(key)
             # A rename that a power cut took back would look like the user's correction.
             for part in {key[:3] for key in keys}:
                 _flush(os.path.join(destination, part))
         except OSError as error:
             raise RefusedError(f"{error.strerror}; check that folder") from None
+        return gone
 
     def _create(self, folder: str) -> str:
         from imapclient import imap_utf7

@@ -189,12 +189,13 @@ class Sorter:
         for (folder, target), group in routes.items():
             keys = [c.key for line in group for c in steps[line.id].copies if c.folder == folder]
             try:
-                self._round.mailbox.move(folder, keys, target)
+                gone = self._round.mailbox.move(folder, keys, target)
             except RefusedError as error:
                 log.warning("%s: cannot move mail to %r: %s", group[0].mailbox, target, error)
             else:
                 for line in group:
-                    self._report(line._replace(state=str(State.DONE)))
+                    if not all(copy.key in gone for copy in steps[line.id].copies):
+                        self._report(line._replace(state=str(State.DONE)))
 
 
 def _plan(step: Step, line: Decision) -> None:

@@ -22,7 +22,7 @@ def kind(request):
 
 
 @pytest.fixture
-def user(kind, request, tmp_path, own_home, monkeypatch):
+def user(kind, backend, request, tmp_path, own_home, monkeypatch):
     monkeypatch.setenv("XDG_STATE_HOME", str(own_home / "state"))
     for name in "POLL_SECONDS", "AGENDA_SECONDS", "SETTLING_SECONDS":
         monkeypatch.setattr(watcher, name, getattr(watcher, name) / 20)

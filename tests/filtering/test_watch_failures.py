@@ -33,7 +33,7 @@ from tests.filtering.users import (
 )
 from tests.support import message
 
-on_maildir = pytest.mark.parametrize("kind", ["maildir"])
+on_maildir = pytest.mark.parametrize("kind, backend", [("maildir", "sqlite")])
 
 
 class PowerCut(BaseException):
@@ -62,6 +62,7 @@ def cut_at(step):
             for key in keys:
                 original(self, folder, [key], target)
                 moment()
+            return set()
 
         return move
 
@@ -191,7 +192,7 @@ def ride_out(store, user, caplog, away, back):
 
 
 @pytest.mark.parametrize("backend", ["postgres"])
-def test_a_postgres_restart(postgres, backend, user, caplog):
+def test_a_postgres_restart(postgres, user, caplog):
     with Postgres(fsync=False) as server, Store(server.new_database()) as store:
         ride_out(store, user, caplog, server.stop, server.start)
 

@@ -1,7 +1,6 @@
 """How IMAP servers really behave, with Dovecot as the server."""
 
 import logging
-import shutil
 from contextlib import contextmanager
 
 import pytest
@@ -190,7 +189,6 @@ def test_a_folder_that_cannot_be_opened_does_not_stop_the_rest(watched, user):
     user.catch_up(watched)
     for part in "cur", "new":
         (user.root / ".Closed" / part).chmod(0o700)
-    shutil.rmtree(user.root / ".Closed")
     assert user.where(raw) == ["Junk"]
 
 

@@ -100,7 +100,7 @@ def test_a_client_that_renames_a_file_just_before_the_move_makes_no_correction(
     def overtaken(*arguments):
         monkeypatch.setattr(Maildir, "move", move)
         user.flag(raw, "INBOX", "")
-        move(*arguments)
+        return move(*arguments)
 
     monkeypatch.setattr(Maildir, "move", overtaken)
     decisions = user.catch_up(watched)

@@ -1,7 +1,5 @@
 """A user's week, with a watcher that runs and an import of the same mailbox every night."""
 
-import pytest
-
 from nbstore import Mail, import_folders
 from tests.filtering.users import (
     LONG_AGO,
@@ -14,8 +12,7 @@ from tests.filtering.users import (
 from tests.support import message
 
 
-@pytest.mark.parametrize("imports", [True, False], ids=["nightly import", "watcher alone"])
-def test_the_counts_are_those_of_each_final_label_once(store, user, later, imports):
+def test_the_counts_are_those_of_each_final_label_once(store, user, later):
     final, everything = {}, []
 
     def deliver(raw, *where, **how):
@@ -23,8 +20,8 @@ def test_the_counts_are_those_of_each_final_label_once(store, user, later, impor
         return raw
 
     def night():
-        if imports:
-            import_folders(store, user.root, workers=1)
+        assert_counts_are_of(store, final.items())
+        import_folders(store, user.root, workers=1)
         assert_counts_are_of(store, final.items())
 
     def correct(raw, source, target, category):
@@ -71,8 +68,7 @@ def test_the_counts_are_those_of_each_final_label_once(store, user, later, impor
     user.move(ham[2], "INBOX", "Trash")
     user.flag(ham[3], "INBOX", "S")
     meanwhile = deliver(message("spam", 6))
-    if imports:
-        import_folders(store, user.root, workers=1)
+    import_folders(store, user.root, workers=1)
     final |= {spam[2]: "ham", missed_too: "spam", ham[1]: "ham"}
 
     # Friday: it catches up. At the weekend Junk is emptied, and Thursday's reading counts.
