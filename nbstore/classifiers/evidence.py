@@ -18,7 +18,7 @@ from sqlalchemy import (
     union_all,
 )
 
-from nbstore.classifiers.method import Histograms, Number, over_feature, parameter
+from nbstore.classifiers.expressions import Number, over_feature, parameter
 from nbstore.documents.features import Bag
 from nbstore.storage.batch import Tally
 from nbstore.storage.counts import COUNTS, TOTALS, unpacked_counts
@@ -27,6 +27,9 @@ from nbstore.storage.model import Model
 from nbstore.storage.schema import categories, feature_counts
 from nbstore.storage.transaction import Transaction
 
+# For each category: how many features of the vocabulary have each document count.
+Histograms = dict[int, dict[int, int]]
+
 
 class Scope(Enum):
     MODEL = auto()  # every feature
@@ -34,31 +37,34 @@ class Scope(Enum):
     LEFT_OUT = auto()  # those in :keys, less the document in :pairs, of the category :held
 
 
-def counts(dialect: Dialect, scope: Scope, has_min_count: bool) -> Subquery:
-    """A row for each feature in each category that has seen it, with these floating columns:
+@dataclass(frozen=True)
+class Evidence:
+    """What a method's query selects from. Every number in it is floating."""
 
-    `documents`, `occurrences` and `weight`, and the category's totals `category_documents`,
-    `category_occurrences`, `category_weight` and `category_presences`.
-    """
-    rows = _rows(dialect, scope, has_min_count)
-    totals: dict[str, Number] = {name: categories.c[name] for name in TOTALS}
-    if scope is Scope.LEFT_OUT:
-        is_held = categories.c.id == bindparam("held", type_=Integer)
-        for name in TOTALS:
-            totals[name] -= case((is_held, bindparam(f"held_{name}", type_=BigInteger)), else_=0)
-    return (
-        select(
-            rows.c.feature,
-            rows.c.category_id.label("category"),
-            *(cast(rows.c[name], Double).label(name) for name in COUNTS),
-            *(cast(total, Double).label(f"category_{name}") for name, total in totals.items()),
-        )
+    dialect: Dialect
+    scope: Scope
+    has_min_count: bool
+
+    def counts(self) -> Subquery:
+        """`feature`, `category`, `documents`, `occurrences` and `weight`, with no zero rows."""
+        rows = _rows(self.dialect, self.scope, self.has_min_count)
+        numbers = (cast(rows.c[name], Double).label(name) for name in COUNTS)
+        return select(rows.c.feature, rows.c.category_id.label("category"), *numbers).subquery()
+
+    def with_totals(self) -> Subquery:
+        """The same, with the category's `category_documents` and `category_weight`."""
+        rows = self.counts()
+        totals: dict[str, Number] = {name: categories.c[name] for name in ("documents", "weight")}
+        if self.scope is Scope.LEFT_OUT:
+            is_held = categories.c.id == bindparam("held", type_=Integer)
+            for name in totals:
+                totals[name] -= case(
+                    (is_held, bindparam(f"held_{name}", type_=BigInteger)), else_=0
+                )
+        numbers = (cast(total, Double).label(f"category_{name}") for name, total in totals.items())
         # As an outer join this keeps its order, whatever the planner believes of the sizes.
-        .outerjoin_from(
-            rows, categories, (categories.c.id == rows.c.category_id) & in_model(categories)
-        )
-        .subquery()
-    )
+        same = (categories.c.id == rows.c.category) & in_model(categories)
+        return select(rows, *numbers).outerjoin_from(rows, categories, same).subquery()
 
 
 def _rows(dialect: Dialect, scope: Scope, has_min_count: bool) -> Subquery:

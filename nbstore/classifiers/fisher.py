@@ -2,34 +2,39 @@
 
 import math
 
-from sqlalchemy import Subquery
-
-from nbstore.classifiers.method import Method, Scores, Sums, Weights, over_feature
+from nbstore.classifiers.evidence import Evidence
+from nbstore.classifiers.expressions import over_feature
+from nbstore.classifiers.method import Method, Scores, Sums, Weights
 from nbstore.classifiers.naive_bayes import unseen_weight, weighted_probability
 
 
-def log_chi_squared_tails(m: float, n: int) -> tuple[float, float]:
-    """ln P(X > 2m) and ln P(X ≤ 2m), for X chi-squared with 2n degrees of freedom.
+def chi_squared_survival(m: float, n: int) -> float:
+    """P(X > 2m) for X chi-squared with 2n degrees of freedom.
 
-    The first is the sum of the Poisson terms e^-m · m^i / i! below n, the second of the rest. The
-    smaller is summed from its largest term, as a series from e^-m is zero once m passes 745.
+    That is the sum of the Poisson terms e^-m · m^i / i! below n, or one minus the sum of the rest.
+    The smaller sum is taken, from its largest term: a series from e^-m is zero once m passes 745.
     """
     if m <= 0 or n == 0:
-        return 0.0, -math.inf
-    upper = m >= n
-    start = i = n - 1 if upper else n
+        return 1.0
+    below = m >= n
+    start = i = n - 1 if below else n
     total = term = 1.0
     while term > 1e-17:
-        if upper:
+        if below:
             term *= i / m
             i -= 1
         else:
             i += 1
             term *= m / i
         total += term
-    smaller = start * math.log(m) - m - math.lgamma(start + 1) + math.log(total)
-    larger = math.log1p(-math.exp(smaller))
-    return (smaller, larger) if upper else (larger, smaller)
+    smaller = total * math.exp(start * math.log(m) - m - math.lgamma(start + 1))
+    return smaller if below else 1 - smaller
+
+
+def fisher_weights(evidence: Evidence) -> Weights:
+    counts = evidence.with_totals()
+    rate = counts.c.documents / counts.c.category_documents
+    return weighted_probability(counts, rate / over_feature(rate, counts))
 
 
 class FisherMethod(Method):
@@ -40,18 +45,14 @@ class FisherMethod(Method):
     """
 
     name = "fisher"
-
-    @staticmethod
-    def query(counts: Subquery) -> Weights:
-        rate = counts.c.documents / counts.c.category_documents
-        return weighted_probability(counts, rate / over_feature(rate, counts))
+    queries = (fisher_weights,)
 
     def combine(self, sums: Sums) -> Scores:
         unseen = unseen_weight(self, sums)
         logs = [unseen + known for known in self.evidence(sums)]
-        return Scores([math.exp(log_chi_squared_tails(-x, sums.features)[0]) for x in logs], logs)
+        return Scores([chi_squared_survival(-x, sums.features) for x in logs], logs)
 
-    def decide(self, scores: Scores, leader: int, sums: Sums) -> int | str:
+    def decide(self, scores: Scores, leader: int) -> int | str:
         passing = [
             i for i, least in enumerate(self.cutoffs) if not least or scores.values[i] > least
         ]

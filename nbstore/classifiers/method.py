@@ -2,31 +2,29 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from typing import Any, ClassVar, NamedTuple
+from collections.abc import Callable, Sequence
+from typing import ClassVar, NamedTuple
 
-from sqlalchemy import ColumnElement, Double, Subquery, bindparam, cast, func
-
+from nbstore.classifiers.evidence import Evidence, Histograms
+from nbstore.classifiers.expressions import Number
 from nbstore.settings import Settings
 from nbstore.storage.model import Model
 
-Number = ColumnElement[Any]
-# For each category: how many features of the vocabulary have each document count.
-Histograms = dict[int, dict[int, int]]
-
 
 class Weights(NamedTuple):
-    """The result of a method's query: a row for each feature in each category that has seen it.
+    """The columns of a method's query.
 
-    A feature's weight is `rest` in every category, plus `own` in the row's. `rest` and `extra`
-    are the same on all rows of a feature.
+    A row adds `own` to one sum: a category's, named by its id, or one of the method's private
+    sums, named -1, -2 and so on. `shared` is the same on all rows of a feature, and is added once.
     """
 
     feature: Number
-    category: Number
+    sum: Number
     own: Number
-    rest: Number | None = None
-    extra: Number | None = None
+    shared: Number | None = None
+
+
+WeightsQuery = Callable[[Evidence], Weights]
 
 
 class Sums(NamedTuple):
@@ -34,9 +32,9 @@ class Sums(NamedTuple):
 
     features: int
     known: int
-    rest: float
-    extra: float
+    shared: float
     own: list[float]
+    private: list[float]
 
 
 class Scores(NamedTuple):
@@ -50,6 +48,9 @@ class Method(ABC):
     """One method, for one generation of one model."""
 
     name: ClassVar[str]
+    # Only the first may have `shared` weights.
+    queries: tuple[WeightsQuery, ...]
+    private_sums: ClassVar[int] = 0
     counts_repeats: ClassVar[bool] = False
     needs_histograms: ClassVar[bool] = False
 
@@ -58,38 +59,20 @@ class Method(ABC):
         self.settings: Settings = model.settings
         self.names = [category.name for category in model.categories]
         self.cutoffs = [self.settings.cutoff(self.name, name) for name in self.names]
-
-    @staticmethod
-    @abstractmethod
-    def query(counts: Subquery) -> Weights:
-        """The aggregate query, over the columns that `evidence.counts` describes."""
+        self.parameters: dict[str, float] = {
+            key: self.settings[key] for key in ("alpha", "strength", "assumed", "min_count")
+        }
 
     def evidence(self, sums: Sums) -> list[float]:
         """The features' share of each category's log score. It adds up feature by feature."""
-        return [sums.rest + own for own in sums.own]
+        return [sums.shared + own for own in sums.own]
 
     @abstractmethod
     def combine(self, sums: Sums) -> Scores: ...
 
     @abstractmethod
-    def decide(self, scores: Scores, leader: int, sums: Sums) -> int | str:
+    def decide(self, scores: Scores, leader: int) -> int | str:
         """The index of the winning category, or the reason to be unsure."""
-
-
-def parameter(name: str) -> Number:
-    """A setting such as `alpha`, or `categories`: how many there are."""
-    return cast(bindparam(name, type_=Double), Double)
-
-
-def over_feature(value: Number, counts: Subquery) -> Number:
-    """The sum of a value over all rows of the same feature."""
-    # In a fixed order, or Postgres rounds a sum differently from one batch to the next.
-    order = counts.c.get("category")
-    return func.sum(value).over(partition_by=counts.c.feature, order_by=order, rows=(None, None))
-
-
-def ln(value: Number) -> Number:
-    return func.ln(value, type_=Double)
 
 
 def normalised(logs: Sequence[float]) -> list[float]:

@@ -5,21 +5,13 @@ n times in all; and the vocabulary has V features.
 """
 
 import math
+from abc import abstractmethod
 
 from sqlalchemy import Subquery, select
 
-from nbstore.classifiers.method import (
-    Histograms,
-    Method,
-    Number,
-    Scores,
-    Sums,
-    Weights,
-    ln,
-    normalised,
-    over_feature,
-    parameter,
-)
+from nbstore.classifiers.evidence import Evidence, Histograms
+from nbstore.classifiers.expressions import Number, ln, over_feature, parameter
+from nbstore.classifiers.method import Method, Scores, Sums, Weights, normalised
 from nbstore.storage.model import Category, Model
 
 
@@ -28,9 +20,14 @@ class NaiveBayesMethod(Method):
 
     def __init__(self, model: Model, histograms: Histograms) -> None:
         super().__init__(model, histograms)
+        self.queries = (self.query,)
         self.alpha: float = self.settings["alpha"]
         self._start = [self.start(category, histograms) for category in model.categories]
         self._each = [self.each_known(category) for category in model.categories]
+
+    @staticmethod
+    @abstractmethod
+    def query(evidence: Evidence) -> Weights: ...
 
     def start(self, category: Category, histograms: Histograms) -> float:
         """The log score of a document with no features."""
@@ -43,14 +40,14 @@ class NaiveBayesMethod(Method):
         return 0.0
 
     def evidence(self, sums: Sums) -> list[float]:
-        rest, known = sums.rest, sums.known
-        return [rest + own + known * each for own, each in zip(sums.own, self._each, strict=True)]
+        shared, known = sums.shared, sums.known
+        return [shared + own + known * each for own, each in zip(sums.own, self._each, strict=True)]
 
     def combine(self, sums: Sums) -> Scores:
         logs = [a + b for a, b in zip(self._start, self.evidence(sums), strict=True)]
         return Scores(normalised(logs), logs)
 
-    def decide(self, scores: Scores, leader: int, sums: Sums) -> int | str:
+    def decide(self, scores: Scores, leader: int) -> int | str:
         threshold = self.cutoffs[leader] or 1.0
         first, second = sorted(scores.logs, reverse=True)[:2]
         if first - second >= math.log(threshold):
@@ -72,7 +69,7 @@ def weighted_probability(counts: Subquery, probability: Number) -> Weights:
     strength, seen = parameter("strength"), rows.c.seen
     guess = strength * parameter("assumed")
     own = ln(1 + seen * rows.c.p / guess)
-    return Weights(rows.c.feature, rows.c.category, own, rest=ln(guess / (strength + seen)))
+    return Weights(rows.c.feature, rows.c.category, own, shared=ln(guess / (strength + seen)))
 
 
 def unseen_weight(method: Method, sums: Sums) -> float:
@@ -86,7 +83,8 @@ class Weighted(NaiveBayesMethod):
     name = "weighted"
 
     @staticmethod
-    def query(counts: Subquery) -> Weights:
+    def query(evidence: Evidence) -> Weights:
+        counts = evidence.with_totals()
         return weighted_probability(counts, counts.c.documents / counts.c.category_documents)
 
     def evidence(self, sums: Sums) -> list[float]:
@@ -102,7 +100,8 @@ class Multinomial(NaiveBayesMethod):
     counted, total = "occurrences", "occurrences"
 
     @classmethod
-    def query(cls, counts: Subquery) -> Weights:
+    def query(cls, evidence: Evidence) -> Weights:
+        counts = evidence.counts()
         own = ln(1 + counts.c[cls.counted] / parameter("alpha"))
         return Weights(counts.c.feature, counts.c.category, own)
 
@@ -131,7 +130,8 @@ class Bernoulli(NaiveBayesMethod):
     needs_histograms = True
 
     @staticmethod
-    def query(counts: Subquery) -> Weights:
+    def query(evidence: Evidence) -> Weights:
+        counts = evidence.with_totals()
         # The odds of p, over those of a feature that the category has not seen.
         alpha, d, total = parameter("alpha"), counts.c.documents, counts.c.category_documents
         own = ln((1 + d / alpha) * (total + alpha) / (total - d + alpha))
@@ -162,7 +162,8 @@ class Complement(NaiveBayesMethod):
     counts_repeats = True
 
     @staticmethod
-    def query(counts: Subquery) -> Weights:
+    def query(evidence: Evidence) -> Weights:
+        counts = evidence.counts()
         n = counts.c.occurrences
         rows = select(
             counts.c.feature, counts.c.category, n, over_feature(n, counts).label("total")
@@ -170,7 +171,7 @@ class Complement(NaiveBayesMethod):
         feature, category, n, total = rows.subquery().c
         alpha = parameter("alpha")
         own = ln((total + alpha) / (total - n + alpha))
-        return Weights(feature, category, own, rest=-ln(total + alpha))
+        return Weights(feature, category, own, shared=-ln(total + alpha))
 
     def start(self, category: Category, histograms: Histograms) -> float:
         return 0.0

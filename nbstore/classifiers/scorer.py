@@ -1,5 +1,6 @@
 """One method on one generation of a model: its weights, their cache, and verdicts from them."""
 
+import struct
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from operator import mul
@@ -7,11 +8,10 @@ from typing import Any
 
 from sqlalchemy import BigInteger, cast, literal_column, select
 
-from nbstore.classifiers import evidence
 from nbstore.classifiers.auto import auto_for
-from nbstore.classifiers.evidence import Census, LeftOut, Scope
+from nbstore.classifiers.evidence import Census, Evidence, LeftOut, Scope
 from nbstore.classifiers.fisher import FisherMethod
-from nbstore.classifiers.method import Method, Scores, Sums
+from nbstore.classifiers.method import Method, Scores, Sums, WeightsQuery
 from nbstore.classifiers.naive_bayes import (
     Bernoulli,
     Binary,
@@ -34,29 +34,27 @@ _METHODS: dict[str, type[Method]] = {
 # A feature's weights are fixed-point lanes of one Python integer, so summing a document is one
 # addition a feature for any number of categories. It is also exact: neither the order of the
 # features nor the batch that a document came in can change a score.
-_UNIT = 1 << 50
+_UNIT = 1 << 48
 _LANE_BYTES = 12
 _LANE = 8 * _LANE_BYTES
 _HALF = 1 << _LANE - 1
-_SHARED_LANES = 3  # known features, `rest` and `extra`
 _CACHE_BYTES = 48 << 20
 _TIE = 1e-11
 
 
 @dataclass(frozen=True)
-class _WeightsQuery:
-    method: type[Method]
+class _FixedPoint:
+    query: WeightsQuery
     scope: Scope
     has_min_count: bool
 
     def __call__(self, dialect: Dialect) -> Any:
-        counts = evidence.counts(dialect, self.scope, self.has_min_count)
-        feature, category, *weights = self.method.query(counts)
+        feature, which, *weights = self.query(Evidence(dialect, self.scope, self.has_min_count))
         fixed = (
             literal_column("0") if weight is None else cast(weight * float(_UNIT), BigInteger)
             for weight in weights
         )
-        return select(feature, category, *fixed)
+        return select(feature, which, *fixed)
 
 
 class Scorer:
@@ -69,12 +67,14 @@ class Scorer:
             self.method = kind(model, {})
         else:
             self.method = kind(census.applied_to(model), census.histograms())
-        self._shifts = {c.id: _LANE * i for i, c in enumerate(model.categories, _SHARED_LANES)}
-        self._size = _LANE_BYTES * (_SHARED_LANES + len(model.categories))
+        # The first two lanes count the known features and sum the shared weights.
+        sums = [*(c.id for c in model.categories), *range(-1, -1 - kind.private_sums, -1)]
+        self._shifts = {which: _LANE * lane for lane, which in enumerate(sums, 2)}
+        self._lanes = struct.Struct(f"{_LANE_BYTES}s" * (2 + len(sums)))
         # Added to a sum, this makes every lane positive, so that none borrows from the next.
-        self._offset = sum(_HALF << shift for shift in range(0, 8 * self._size, _LANE))
+        self._offset = int.from_bytes(_HALF.to_bytes(_LANE_BYTES) * (2 + len(sums)))
         self.cache: dict[str, int] = {}
-        self.capacity = _CACHE_BYTES // (130 + self._size)
+        self.capacity = _CACHE_BYTES // (130 + self._lanes.size)
 
     @classmethod
     def of(cls, transaction: Transaction, model: Model) -> "Scorer":
@@ -86,21 +86,19 @@ class Scorer:
     ) -> dict[str, int]:
         """The packed weights of these features, which is 0 for an unknown one."""
         weights = dict.fromkeys(features, 0)
-        settings, shifts = self.model.settings, self._shifts
-        if not weights or not shifts:
+        if not weights or not self.model.categories:
             return weights
-        scope = Scope.LEFT_OUT if left_out else Scope.FEATURES
-        rows = transaction.run(
-            _WeightsQuery(type(self.method), scope, settings["min_count"] > 1),
-            model=self.model.id,
-            keys=as_json(list(weights)),
-            categories=len(shifts),
-            **{key: settings[key] for key in ("alpha", "strength", "assumed", "min_count")},
-            **(left_out.parameters if left_out else {}),
-        ).fetchall()
-        for feature, category, own, rest, extra in rows:
-            shared = weights[feature] or 1 + (rest << _LANE) + (extra << 2 * _LANE)
-            weights[feature] = shared + (own << shifts[category])
+        shifts, scope = self._shifts, Scope.LEFT_OUT if left_out else Scope.FEATURES
+        parameters = self.method.parameters | (left_out.parameters if left_out else {})
+        keys = as_json(list(weights))
+        for query in self.method.queries:
+            fixed = _FixedPoint(query, scope, parameters["min_count"] > 1)
+            for feature, which, own, shared in transaction.rows(
+                fixed, model=self.model.id, keys=keys, **parameters
+            ):
+                weights[feature] = (weights[feature] or 1 + (shared << _LANE)) + (
+                    own << shifts[which]
+                )
         return weights
 
     def sums(self, bag: Bag, weights: dict[str, int]) -> Sums:
@@ -108,12 +106,12 @@ class Scorer:
         terms: Iterable[int] = map(weights.__getitem__, bag)
         if self.method.counts_repeats:
             terms = map(mul, terms, bag.values())
-        lanes = sum(terms, self._offset).to_bytes(self._size, "little")
-        known, rest, extra, *own = [
-            int.from_bytes(lanes[start : start + _LANE_BYTES], "little") - _HALF
-            for start in range(0, self._size, _LANE_BYTES)
-        ]
-        return Sums(len(bag), known, rest / _UNIT, extra / _UNIT, [value / _UNIT for value in own])
+        packed = sum(terms, self._offset).to_bytes(self._lanes.size)
+        lanes = map(int.from_bytes, reversed(self._lanes.unpack(packed)))
+        known = next(lanes) - _HALF
+        values = [(lane - _HALF) / _UNIT for lane in lanes]
+        end = 1 + len(self.model.categories)
+        return Sums(len(bag), known, values[0], values[1:end], values[end:])
 
     def verdict(self, sums: Sums) -> Verdict:
         return self.scored(sums)[0]
@@ -136,7 +134,7 @@ class Scorer:
         elif ranked[1] >= least:
             decision = "the leading categories are tied"
         else:
-            decision = method.decide(scores, leader, sums)
+            decision = method.decide(scores, leader)
         category, why = (None, decision) if isinstance(decision, str) else (names[decision], None)
         values = dict(zip(names, scores.values, strict=True))
         return Verdict(category, names[leader], values, method.name, why), scores

@@ -11,7 +11,7 @@ from sklearn.feature_extraction import DictVectorizer
 from sklearn.naive_bayes import BernoulliNB, ComplementNB, MultinomialNB
 
 from nbstore import Classifier, Fisher, NaiveBayes, Store
-from nbstore.classifiers.fisher import log_chi_squared_tails
+from nbstore.classifiers.fisher import chi_squared_survival
 from nbstore.settings import METHODS
 
 
@@ -77,10 +77,9 @@ def test_fisher_equals_scipy(store):
 
 @pytest.mark.parametrize("n", [1, 2, 30, 800, 100_000])
 @pytest.mark.parametrize("share", [0.01, 0.7, 0.999, 1, 1.001, 1.3, 9])
-def test_both_chi_squared_tails_hold_for_long_documents(n, share):
-    upper, lower = log_chi_squared_tails(share * n, n)
-    assert math.exp(upper) == pytest.approx(chi2.sf(2 * share * n, 2 * n), rel=1e-9, abs=1e-300)
-    assert math.exp(lower) == pytest.approx(chi2.cdf(2 * share * n, 2 * n), rel=1e-9, abs=1e-300)
+def test_chi_squared_holds_for_long_documents(n, share):
+    expected = chi2.sf(2 * share * n, 2 * n)
+    assert chi_squared_survival(share * n, n) == pytest.approx(expected, rel=1e-9, abs=1e-300)
 
 
 @pytest.mark.parametrize("categories", ["ab", "abcd", ["ham", "spam"]])
