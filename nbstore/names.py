@@ -1,5 +1,7 @@
 """What a category, a model or a document may be called."""
 
+from collections.abc import Collection
+
 from nbstore.errors import UsageError
 
 UNSURE = "unsure"
@@ -17,3 +19,8 @@ def checked(kind: str, name: object) -> str:
     if kind == "category" and name.casefold() == UNSURE:
         raise UsageError(f"{name!r} is the verdict in doubt, so no category's name; choose another")
     return name
+
+
+def is_unexpected(category: str, known: Collection[str]) -> bool:
+    """Whether a category may be a slip: it is new, and the model already has two."""
+    return len(known) >= 2 and category not in known

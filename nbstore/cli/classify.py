@@ -11,16 +11,11 @@ from nbstore.cli import options
 from nbstore.cli.output import complain, say, say_json, say_table
 from nbstore.errors import NBStoreError, UsageError
 from nbstore.names import UNSURE
-from nbstore.settings import METHODS
 
 if TYPE_CHECKING:
     from nbstore.classifiers.classifier import Classifier
     from nbstore.classifiers.verdict import Explanation, Verdict
     from nbstore.documents.files import Skipped
-
-_method_option = click.option(
-    "--method", type=click.Choice(METHODS), help="Use this method, not the model's own."
-)
 
 
 def _classifier(scoring: dict[str, Any]) -> "Classifier":
@@ -33,7 +28,7 @@ def _classifier(scoring: dict[str, Any]) -> "Classifier":
 @click.argument("paths", nargs=-1, metavar="[PATH]...")
 @click.option("--text", help="Classify this text.")
 @click.option("--explain", is_flag=True, help="Show the features that decided.")
-@_method_option
+@options.method_option
 @options.scoring_options
 @options.workers_option
 @options.json_option
@@ -124,7 +119,7 @@ def _print(source: str, result: "Verdict | Explanation") -> None:
 
 
 @click.command("filter")
-@_method_option
+@options.method_option
 @options.scoring_options
 @options.store_options
 def filter_command(**scoring: Any) -> None:

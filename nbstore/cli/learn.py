@@ -9,6 +9,7 @@ from nbstore.cli.output import complain, progress_bar, say, say_json, say_table
 from nbstore.documents import files
 from nbstore.errors import DocumentError, NotFoundError, UsageError
 from nbstore.importing import Import, Summary
+from nbstore.names import is_unexpected
 from nbstore.settings import Settings
 from nbstore.workers import Workers
 
@@ -95,7 +96,7 @@ def learn_command(category: str, paths: tuple[str, ...], new: bool, as_json: boo
         job.start(Settings(), ids_first=False)
         store = options.open_store(create=True)
         known = store.categories()
-        if len(known) >= 2 and category not in known and not new:
+        if is_unexpected(category, known) and not new:
             raise UsageError(
                 f"there is no category {category!r} among {', '.join(list(known)[:20])}; "
                 "pass --new to add it"

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 from nbstore.errors import NotFoundError, StoreError, UsageError
+from nbstore.settings import METHODS
 
 if TYPE_CHECKING:
     from nbstore.storage.store import Store
@@ -34,6 +35,9 @@ def store_options(command: F) -> F:
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 yes_option = click.option("--yes", is_flag=True, help="Do not ask first.")
+method_option = click.option(
+    "--method", type=click.Choice(METHODS), help="Use this method, not the model's own."
+)
 workers_option = click.option(
     "--workers",
     type=click.IntRange(1, 64),

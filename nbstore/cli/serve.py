@@ -12,7 +12,6 @@ from nbstore.cli.output import complain
 from nbstore.documents import limits
 from nbstore.errors import UsageError
 from nbstore.filtering import server_sockets
-from nbstore.settings import METHODS
 
 
 @click.command("serve")
@@ -65,7 +64,7 @@ from nbstore.settings import METHODS
     metavar="SECONDS",
     help="Cut a connection that lasts longer.",
 )
-@click.option("--method", type=click.Choice(METHODS), help="Use this method, not the model's own.")
+@options.method_option
 @options.store_options
 def serve_command(
     path: str | None,

@@ -15,7 +15,7 @@ _FIRST_LINE = re.compile(rb"[!-9;-~]{1,200}[ \t]*:|[ \t]")
 _ENCODED_WORD = re.compile(
     r"=\?([^?\s*]*)(?:\*[\w-]*)?\?([bq])\?([^?]*)\?=(?:\s+(?==\?))?", re.IGNORECASE
 )
-_NOT_BASE64 = re.compile(rb"[^A-Za-z0-9+/]+")
+_NOT_BASE64 = re.sub(rb"[A-Za-z0-9+/]", b"", bytes(range(256)))
 _STANDARD = frozenset(
     {"bcc", "cc", "date", "delivered-to", "from", "in-reply-to", "message-id", "mime-version"}
     | {"newsgroups", "organization", "received", "references", "reply-to", "return-path"}
@@ -101,7 +101,7 @@ def readable(value: str, charset: str = "") -> str:
 
 def lenient_base64(data: bytes) -> bytes:
     """Whatever can be decoded, despite stray characters and missing or repeated padding."""
-    runs = (_NOT_BASE64.sub(b"", run) for run in data.split(b"=", 100_000) if run)
+    runs = (run.translate(None, _NOT_BASE64) for run in data.split(b"=", 100_000) if run)
     return b"".join(
         binascii.a2b_base64(run[: len(run) - (len(run) % 4 == 1)] + b"==") for run in runs
     )

@@ -15,7 +15,9 @@ _MAIL_ID, _TEXT_ID = "m1:", "t1:"
 _IDENTIFYING = ("message-id", "date", "from", "to", "cc")
 
 # Our header as `filter` writes it: on the first line, or below an mbox envelope line.
-OWN_STAMP = re.compile(rb"\A(From [^\n]*\n)?X-NBStore: ([^\s;]+)(?:; [a-z]+=[^\s;]+)+\r?\n")
+OWN_STAMP = re.compile(
+    rb"\A(From (?![ \t]*:)[^\n]*\n)?X-NBStore: ([^\s;]+)(?:; [a-z]+=[^\s;]+)+\r?\n"
+)
 _PREAMBLE = re.compile(rb"(?:\xef\xbb\xbf)?\n*(?:>?From (?![ \t]*:).*\n){0,9}")
 _ENVELOPE = re.compile(rb"From \S+ +\w{3} \w{3} +\d\d? \d\d:\d\d.*\n")
 _QUOTED_FROM = re.compile(rb"\n>+From ")

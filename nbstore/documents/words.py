@@ -64,6 +64,8 @@ def _unspaced_run() -> re.Pattern[str]:
 def _unicode_words(chunk: str) -> list[str]:
     """The words of a text that has no ASCII punctuation and no white space."""
     letters = _folded(chunk).translate(_LETTERS)
+    if len(letters) < len(chunk):
+        letters = _folded(letters)  # an invisible character may have kept an accent from its letter
     if max(letters, default="") < "\u0e00":
         return letters.split()
     found: list[str] = []

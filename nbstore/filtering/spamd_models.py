@@ -1,6 +1,5 @@
 """Which model a request means, and which requests may change it."""
 
-import copy
 import os
 import threading
 from collections import OrderedDict
@@ -11,7 +10,7 @@ from nbstore.classifiers.classifier import Classifier
 from nbstore.documents.mail import Mail
 from nbstore.errors import NotFoundError, UsageError
 from nbstore.filtering.spamd import Refusal
-from nbstore.names import checked
+from nbstore.names import checked, is_unexpected
 from nbstore.storage.store import Store
 
 T = TypeVar("T")
@@ -44,7 +43,7 @@ class Models:
     def ask(self, name: str, question: Callable[[Classifier], T]) -> tuple[str, T]:
         """The model that answered, and its answer. The shared one stands in for a missing one."""
         if name != self.store.model:
-            classifier = self._warm.get(name) or Classifier(self._store_of(name), self._method)
+            classifier = self._warm.get(name) or Classifier(self.store.with_model(name), self._method)
             try:
                 answer = question(classifier)
             except NotFoundError:
@@ -55,13 +54,13 @@ class Models:
         return self.store.model, question(self._shared)
 
     def learn(self, name: str, mail: Mail, category: str) -> None:
-        store = self._store_of(name)
+        store = self.store.with_model(name)
         try:
             known = store.categories()
         except NotFoundError:
             self._create(name)
             known = store.categories()
-        if len(known) >= 2 and category not in known:
+        if is_unexpected(category, known):
             raise Refusal(
                 f"the model has no category {category!r}; add it with `nbstore learn --new`",
                 os.EX_DATAERR,
@@ -70,15 +69,9 @@ class Models:
 
     def forget(self, name: str, mail: Mail) -> bool:
         try:
-            return self._store_of(name).forget(mail)
+            return self.store.with_model(name).forget(mail)
         except NotFoundError:
             return False
-
-    def _store_of(self, name: str) -> Store:
-        # A copy shares the pool and the compiled queries.
-        store = copy.copy(self.store)
-        store.model = name
-        return store
 
     def _keep_warm(self, name: str, classifier: Classifier) -> None:
         with self._warming:
@@ -102,5 +95,4 @@ class Models:
                 # From an empty model, a user's first correction would end all sure verdicts.
                 self.store.copy_model(self.store.model, name)
             else:
-                database = self.store.database
-                Store(database.engine, name, timeout=database.timeout).configure()
+                self.store.with_model(name, create=True).configure()

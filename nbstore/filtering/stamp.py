@@ -51,8 +51,7 @@ def header_end(raw: bytes) -> int:
 def unstamped(raw: bytes) -> bytes:
     """The message without any copy of our header, genuine or forged."""
     # Ours is one line. What follows it is the message's own, even if that starts with a space.
-    own = OWN_STAMP.match(raw)
-    if own and (not own[1] or _ENVELOPE.match(raw)):
+    if own := OWN_STAMP.match(raw):
         raw = (own[1] or b"") + raw[own.end() :]
     return without(_COPY, raw)
 

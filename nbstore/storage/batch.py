@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import orjson
 from isal import isal_zlib
+from isal.igzip_lib import IsalError
 
 from nbstore.documents.features import Bag, FeatureSettings
 from nbstore.errors import StoreError
@@ -62,7 +63,7 @@ def packed(bag: Bag) -> bytes:
 def unpacked(entry: Entry) -> Bag:
     try:
         bag: Bag = orjson.loads(isal_zlib.decompress(entry.features or b""))
-    except (isal_zlib.error, orjson.JSONDecodeError, TypeError):
+    except (IsalError, orjson.JSONDecodeError, TypeError):
         raise StoreError(
             f"the ledger's record of document {entry.id} is damaged; "
             "`nbstore check --repair` drops it"

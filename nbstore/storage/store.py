@@ -1,5 +1,6 @@
 """The door to a model's counts."""
 
+import copy
 import os
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
@@ -231,6 +232,12 @@ class Store:
         self.database.shrink(thoroughly=False)
 
     # What follows is for nbstore's other modules, and is no part of the public API.
+
+    def with_model(self, model: str, *, create: bool = False) -> Self:
+        """Another model of the same store, on the same connections."""
+        other = copy.copy(self)
+        other.model, other._create = checked("model", model), create
+        return other
 
     def state(self, transaction: Transaction) -> Model:
         model = models.load(transaction, self.model)
