@@ -56,13 +56,19 @@ def _watcher(store: "Store", account: "Account", **more: Any) -> "Watcher":
     return Watcher(store, account.mailbox, password=account.secret(), **login, **more)
 
 
-def _store_for(account: "Account", *, dry_run: bool) -> "Store":
+def _store_for(account: "Account", *, dry_run: bool, once: bool) -> "Store":
+    from nbstore.storage.store import Store
+
     context = click.get_current_context()
     given = context.meta.get("nbstore.model")
     if given is None and account.model:
         context.meta["nbstore.model"] = account.model
     try:
-        return options.open_store_or_empty() if dry_run else options.open_store(create=True)
+        if dry_run:
+            return options.open_store_or_empty()
+        # One that keeps running tries again anyway, and a long wait would hold up its stop.
+        target, timeout = options.store_target(create=True), 60 if once else 10
+        return context.with_resource(Store(target, options.model_name(), timeout=timeout))
     finally:
         context.meta["nbstore.model"] = given
 
@@ -141,7 +147,10 @@ def watch_command(
     more["on_decision"] = _print_decision if as_json else None
     # All are taken before any learns, so that each of them finds a shared model still empty.
     take = click.get_current_context().with_resource
-    watchers = [take(_watcher(_store_for(a, dry_run=dry_run), a, **more)) for a in accounts]
+    watchers = [
+        take(_watcher(_store_for(account, dry_run=dry_run, once=once), account, **more))
+        for account in accounts
+    ]
 
     def stop(*_: object) -> None:
         for number in signal.SIGTERM, signal.SIGINT:

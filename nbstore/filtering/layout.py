@@ -1,9 +1,12 @@
 """Which of a mailbox's folders are followed, what each stands for, and where a category goes."""
 
+import re
 from collections.abc import Iterable, Mapping
 
 from nbstore.documents.folders import INBOX, JUNK, category_of, role_of
 from nbstore.storage.model import Model
+
+_NO_TEXT = re.compile("[\0\ud800-\udfff]")  # IMAP's UTF-7 can spell these, and SQL cannot
 
 
 class Layout:
@@ -16,7 +19,7 @@ class Layout:
     def __init__(self, model: Model, names: Iterable[str], marked: Mapping[str, str]) -> None:
         self._mapping, self._marked = model.settings.folders, dict(marked)
         self._known = {category.name for category in model.categories}
-        self._names = set(names)
+        self._names = {name for name in names if not _NO_TEXT.search(name)}
         self._categories: dict[str, str | None] = {}
         self.followed = [
             name for name in sorted(self._names) if name == INBOX or self._shared(name)

@@ -6,6 +6,7 @@ import secrets
 import time
 from collections.abc import Callable, Collection, Generator, Iterator
 from contextlib import contextmanager, suppress
+from typing import Any
 from urllib.parse import quote, unquote_to_bytes
 
 from nbstore.documents import files, limits
@@ -28,6 +29,7 @@ _PLAIN = re.compile(r"[\w.,:=+@-]*", re.ASCII)
 _SIZES = re.compile(r",[SW]=\d+")
 # A folder's time may not show a change that follows the last one as closely as this.
 _COARSEST_TIME = 2 * 10**9
+_POLLS_INSTEAD = 600
 
 
 class Maildir(Mailbox):
@@ -43,7 +45,8 @@ class Maildir(Mailbox):
                 f"{files.shown(path)} is no Maildir; give the folder that has cur and new, or INBOX"
             )
         self._announced: dict[str, set[str]] = {}
-        self._events: Generator[set[tuple[object, str]]] | None = None
+        self._to_look_at: dict[str, set[str]] = {}
+        self._events: Generator[set[tuple[Any, str]]] | None = None
 
     def _find_folders(self) -> dict[str, str]:
         return {n: path for n, path in mail_folders(self._root).items() if files.is_maildir(path)}
@@ -69,15 +72,14 @@ class Maildir(Mailbox):
             if INBOX not in paths:  # an unmounted disk must not look like an emptied mailbox
                 raise MailboxUnavailableError(f"{self.name} has lost its inbox; check its disk")
             self._paths = paths
-            self._announced = {
-                p: keys for p, keys in self._announced.items() if p in paths.values()
-            }
+        # Handed over whole, so that those of a folder that nobody looks at do not pile up.
+        self._to_look_at, self._announced = self._announced, {}
         return dict.fromkeys(self._paths)
 
     def look(self, folder: str, cursor: str, *, polling: bool) -> Listing:
         path = self._paths[folder]
         present, absent, complete = {}, [], []
-        for key in self._announced.pop(path, ()):
+        for key in self._to_look_at.pop(path, ()):
             if os.path.isfile(_file(path, key)):
                 present[key] = _flags(key)
             else:
@@ -174,7 +176,7 @@ class Maildir(Mailbox):
                     return False
         return False
 
-    def _note(self, changes: set[tuple[object, str]]) -> bool:
+    def _note(self, changes: set[tuple[Any, str]]) -> bool:
         """Announce changes to messages, and tell whether the folders themselves have changed."""
         known, unclear = set(self._paths.values()), False
         for _, path in changes:
@@ -193,26 +195,25 @@ class Maildir(Mailbox):
             self._events = None
 
 
-def _changes(root: str) -> Generator[set[tuple[object, str]]]:
+def _changes(root: str) -> Generator[set[tuple[Any, str]]]:
     """Unordered batches of changed paths, and an empty one every so often."""
     import watchfiles
 
-    try:
-        for changes in watchfiles.watch(
-            root,
-            watch_filter=None,
-            debounce=200,
-            step=40,
-            rust_timeout=200,
-            yield_on_timeout=True,
-            ignore_permission_denied=True,
-        ):
-            yield set(changes)
-    except (OSError, RuntimeError):
-        pass  # the system is out of watches, or a file's name is not UTF-8
     while True:
-        time.sleep(0.5)
-        yield {(None, root)}
+        # It fails if the system is out of watches, or if a file's name is not UTF-8.
+        with suppress(OSError, RuntimeError):
+            yield from watchfiles.watch(
+                root,
+                watch_filter=None,
+                debounce=200,
+                step=40,
+                rust_timeout=200,
+                yield_on_timeout=True,
+                ignore_permission_denied=True,
+            )
+        for _ in range(_POLLS_INSTEAD):
+            time.sleep(0.5)
+            yield {(None, root)}
 
 
 def _key(part: str, name: str) -> str:

@@ -15,7 +15,7 @@ from scripts.benchmarks.harness import NBSTORE, Bench, duration, files_under, me
 from scripts.servers.dovecot import Dovecot
 
 INBOX, STREAM, SMALL, CHANGES = 50_000, 100_000, 2_000, 100
-_IDLE_SECONDS, _DELIVERIES, _WAVE = 30, 15, 2_000
+_IDLE_SECONDS, _DELIVERIES, _WAVE = 15, 15, 2_000
 _LONG_AGO = 1_600_000_000
 
 
@@ -84,7 +84,13 @@ class Running:
             self.moves += word == [b"moved"]
             self.ready |= word == [b"watching"]
 
-    def wait(self, condition: Callable[[], bool], *, memory: bool = True) -> float:
+    def started(self) -> float:
+        return self._wait(lambda: self.ready, memory=True)
+
+    def decided(self, count: int, *, memory: bool = True) -> float:
+        return self._wait(lambda: self.decisions >= count, memory=memory)
+
+    def _wait(self, condition: Callable[[], bool], *, memory: bool) -> float:
         start = time.perf_counter()
         while not condition():
             if self.process.poll() is not None or time.perf_counter() > start + 600:
@@ -114,7 +120,7 @@ def _delivery(post: Post, root: Path, running: Running, sample: int) -> float | 
     time.sleep(0.5)
     decisions, moves = running.decisions, running.moves
     post.write(root, "spam", sample=sample)
-    seconds = running.wait(lambda: running.decisions > decisions, memory=False)
+    seconds = running.decided(decisions + 1, memory=False)
     return seconds if running.moves > moves else None
 
 
@@ -125,7 +131,7 @@ def latency(post: Post) -> None:
     user, root = post.mailbox(INBOX)
     for kind in "Maildir", "IMAP":
         with watching(post.arguments(kind, user, post.store("SQLite"))) as running:
-            start = running.wait(lambda running=running: running.ready)  # type: ignore[misc]
+            start = running.started()
             tries = (_delivery(post, root, running, sample) for sample in range(10 * _DELIVERIES))
             spans = list(itertools.islice(filter(None, tries), _DELIVERIES))
             time.sleep(1)
@@ -134,7 +140,6 @@ def latency(post: Post) -> None:
             idle = (running.cpu() - before) / _IDLE_SECONDS
         times = map(duration, (statistics.median(spans), max(spans)))
         post.bench.row(kind, duration(start), f"{running.peak:.0f} MB", *times, f"{idle:.2%}")
-    shutil.rmtree(root)
 
 
 def memory(post: Post) -> None:
@@ -144,7 +149,7 @@ def memory(post: Post) -> None:
     user, root = post.mailbox(0)
     sizes = []
     with watching(post.arguments("Maildir", user, post.store("SQLite"))) as running:
-        running.wait(lambda: running.ready)
+        running.started()
         before, sent = running.cpu(), 0
         for mark in marks:
             while sent < mark:
@@ -152,7 +157,7 @@ def memory(post: Post) -> None:
                 sent += 1
                 if sent % _WAVE == 0 or sent == mark:
                     due = sent if sent == mark else sent - _WAVE
-                    running.wait(lambda due=due: running.decisions >= due)  # type: ignore[misc]
+                    running.decided(due)
             sizes.append(f"{megabytes(running.process.pid):.0f} MB")
         each = duration((running.cpu() - before) / STREAM)
     post.bench.row(*sizes, f"{running.peak:.0f} MB", f"{each} of CPU")
@@ -187,7 +192,10 @@ def _catch_up(post: Post, root: Path, arguments: list[str]) -> float:
 
 def run(bench: Bench) -> None:
     with Dovecot() as server:
+        latency(Post(bench, server))
+    # Writing and deleting so many files on a disk would take longer than all that is measured.
+    in_memory = os.path.isdir("/dev/shm") and shutil.disk_usage("/dev/shm").free > 2 << 30
+    with Dovecot(parent="/dev/shm" if in_memory else None) as server:
         post = Post(bench, server)
-        latency(post)
         memory(post)
         catching_up(post)

@@ -71,7 +71,10 @@ def program() -> str | None:
 class Dovecot:
     """Use it as a context manager. `settings` is added to the configuration, for Dovecot 2.3."""
 
-    def __init__(self, settings: str = "", password: str = "s3cret-of-the-tests") -> None:
+    def __init__(
+        self, settings: str = "", password: str = "s3cret-of-the-tests", parent: str | None = None
+    ) -> None:
+        self._parent = parent
         self.port, self.starttls_port = free_port(), free_port()
         self.password, self._settings = password, settings
         self._numbers = itertools.count(1)
@@ -80,7 +83,7 @@ class Dovecot:
         self._owner = pwd.getpwnam("nobody") if os.geteuid() == 0 else pwd.getpwuid(os.geteuid())
 
     def __enter__(self) -> Self:
-        self.folder = Path(tempfile.mkdtemp(prefix="nbstore-dovecot-"))
+        self.folder = Path(tempfile.mkdtemp(prefix="nbstore-dovecot-", dir=self._parent))
         self.folder.chmod(0o755)
         self.ca_file = str(self.folder / "certificate.pem")
         (self.folder / "homes").mkdir()

@@ -12,7 +12,7 @@ from nbstore.filtering.imap import IMAP
 from nbstore.filtering.imap_login import Address, Login, said
 from nbstore.filtering.mailbox import MailboxUnavailableError
 from scripts.servers.dovecot import Dovecot
-from tests.filtering.users import IMAPUser, label_of, puzzling, running, train, until
+from tests.filtering.users import IMAPUser, MaildirUser, label_of, puzzling, running, train, until
 from tests.support import message, views
 
 pytestmark = pytest.mark.parametrize("kind, backend", [("imap", "sqlite")])
@@ -248,3 +248,21 @@ def test_a_secret_that_the_server_repeats_is_struck_out(kind, backend):
 def test_a_users_name_may_be_an_address(kind, backend):
     for url in "imaps://me@example.org@Mail.Example:993/", "imaps://me%40example.org@mail.example":
         assert str(Address.parsed(url)) == "imaps://me@example.org@mail.example"
+
+
+def test_a_maildir_that_dovecot_renames_under_the_watcher_makes_no_correction(store, user):
+    train(store)
+    on_disk = MaildirUser(user.root)
+    user.create("Junk")
+    with running(on_disk, store):
+        for number in range(100):
+            user.deliver(message("spam", number))
+            user.client.select_folder("INBOX" if number % 3 else "Junk")  # moves new/ to cur/
+        until(lambda: not on_disk.files("INBOX"))
+    on_disk.catch_up(store)
+    assert len(set(user.contents()["Junk"])) == len(on_disk.files("Junk")) == 100
+    assert store.categories() == {"ham": 40, "spam": 40}
+    rescued = message("spam", 7)
+    user.move(rescued, "Junk", "INBOX")
+    on_disk.catch_up(store)
+    assert (label_of(store, rescued), user.where(rescued)) == (("ham", "correction"), ["INBOX"])

@@ -84,6 +84,7 @@ def test_odd_files_never_stop_the_rest(watched, user, monkeypatch, caplog):
     (new / "folder").mkdir()
     (new / "dangling").symlink_to("nowhere")
     os.mkfifo(new / "pipe")
+    user.deliver(message("ham"), "half a character &2AA-")
     (new / os.fsdecode(b"caf\xe9 100%41\n")).write_bytes(message("spam", 2))
     user.catch_up(watched)
     user.catch_up(watched)
@@ -146,6 +147,18 @@ def test_mail_that_is_known_is_not_read_again(watched, user, monkeypatch):
     user.catch_up(watched)
     monkeypatch.setattr(Maildir, "fetch", lambda *_: pytest.fail("read again"))
     assert user.catch_up(watched) == []
+
+
+def test_changes_in_a_folder_that_is_left_out_do_not_pile_up(user):
+    user.create("Trash")
+    maildir = Maildir(user.mailbox)
+    maildir.listen()
+    user.deliver(message("spam"), "Trash")
+    until(lambda: not maildir.wait(lambda: False))
+    for _ in range(2):
+        maildir.folders(polling=False)
+    maildir.disconnect()
+    assert maildir.look("Trash", "- -", polling=False).present == {}
 
 
 def test_a_folder_that_has_not_changed_is_not_listed(user, store, later):
