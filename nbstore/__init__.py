@@ -9,9 +9,13 @@ if TYPE_CHECKING:
     from nbstore.classifiers.classifier import NaiveBayes as NaiveBayes
     from nbstore.classifiers.verdict import Explanation as Explanation
     from nbstore.classifiers.verdict import Verdict as Verdict
+    from nbstore.classifying import classify_paths as classify_paths
     from nbstore.documents.mail import Mail as Mail
     from nbstore.errors import NBStoreError as NBStoreError
+    from nbstore.evaluation.evaluating import evaluate as evaluate
+    from nbstore.evaluation.tuning import tune as tune
     from nbstore.filtering.stamp import filter_message as filter_message
+    from nbstore.filtering.watcher import Watcher as Watcher
     from nbstore.importing import import_folders as import_folders
     from nbstore.storage.opening import upgrade as upgrade
     from nbstore.storage.store import Store as Store
@@ -26,6 +30,10 @@ _HOMES = {
     "NaiveBayes": "classifiers.classifier",
     "Store": "storage.store",
     "Verdict": "classifiers.verdict",
+    "Watcher": "filtering.watcher",
+    "classify_paths": "classifying",
+    "evaluate": "evaluation.evaluating",
+    "tune": "evaluation.tuning",
     "filter_message": "filtering.stamp",
     "import_folders": "importing",
     "upgrade": "storage.opening",

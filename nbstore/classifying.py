@@ -1,5 +1,6 @@
 """Paths to verdicts: workers read and extract, and one process scores."""
 
+import os
 from collections.abc import Iterator
 from itertools import chain
 from typing import TYPE_CHECKING, NamedTuple
@@ -9,11 +10,32 @@ import orjson
 from nbstore.documents import files
 from nbstore.documents.features import FeatureSettings, extract
 from nbstore.documents.files import Skipped
+from nbstore.errors import DocumentError
 from nbstore.workers import Chunk, Workers, chunked
 
 if TYPE_CHECKING:
     from nbstore.classifiers.classifier import Classifier
     from nbstore.classifiers.verdict import Explanation, Verdict
+
+
+def classify_paths(
+    classifier: "Classifier", *paths: str | os.PathLike[str], workers: int | None = None
+) -> Iterator[tuple[str, "Verdict"]]:
+    """The source and verdict of each document under these paths, in order, using every core.
+
+    Files that are no documents are passed over. One that cannot be read raises at the end.
+    """
+    failure = None
+    with Workers(workers) as pool:
+        for result in Classification([os.fspath(path) for path in paths], pool).run(classifier):
+            if not isinstance(result, Skipped):
+                yield result
+            elif result.failed:
+                failure = failure or result
+    if failure:
+        raise DocumentError(
+            f"skipped {files.shown(failure.source)}: {failure.reason}; check the file"
+        )
 
 
 class _Task(NamedTuple):

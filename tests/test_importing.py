@@ -4,9 +4,17 @@ import re
 
 import pytest
 
-from nbstore import Classifier, Mail, Store, filter_message, import_folders, importing
+from nbstore import (
+    Classifier,
+    Mail,
+    Store,
+    classify_paths,
+    filter_message,
+    import_folders,
+    importing,
+)
 from nbstore.documents import limits
-from nbstore.errors import NotFoundError, UsageError
+from nbstore.errors import DocumentError, NotFoundError, UsageError
 from tests.support import message, text, views, write_folders
 
 
@@ -45,6 +53,16 @@ def test_workers_give_the_counts_of_learning_one_by_one(store, tmp_path):
     with Store(":memory:") as expected:
         expected.learn_many((Mail(message(c, n)), c) for c in ("ham", "spam") for n in range(450))
         assert views(store) == views(expected)
+
+
+def test_classifying_paths_equals_classifying_one_by_one_and_a_failure_comes_last(store, tmp_path):
+    import_folders(store, write_folders(tmp_path, 250))
+    paths = sorted(tmp_path.rglob("*.eml"))
+    (tmp_path / "ham/0broken").symlink_to("nowhere")
+    classifier, found = Classifier(store), []
+    with pytest.raises(DocumentError, match="0broken"):
+        found.extend(classify_paths(classifier, tmp_path, workers=2))
+    assert found == [(str(path), classifier.classify(Mail(path.read_bytes()))) for path in paths]
 
 
 def test_a_correction_outranks_an_import_unless_it_relabels(store, root):

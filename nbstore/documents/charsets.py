@@ -31,7 +31,7 @@ def decode_labelled(data: bytes, label: str) -> str:
     if codec and codec.name.startswith(("utf-16", "utf-32")) and not _WIDE.search(data):
         codec = None
     seven_bit = codec is not None and codec.name.startswith(_SEVEN_BIT)
-    if not seven_bit and b"\x1b" not in data:
+    if not seven_bit and not (b"\x1b" in data and data.isascii()):
         with suppress(UnicodeDecodeError):
             return data.decode("utf-8")
         # A message's NULs have become 0x80, which must not make UTF-8 pass for something else.

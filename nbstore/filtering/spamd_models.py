@@ -43,7 +43,9 @@ class Models:
     def ask(self, name: str, question: Callable[[Classifier], T]) -> tuple[str, T]:
         """The model that answered, and its answer. The shared one stands in for a missing one."""
         if name != self.store.model:
-            classifier = self._warm.get(name) or Classifier(self.store.with_model(name), self._method)
+            classifier = self._warm.get(name) or Classifier(
+                self.store.with_model(name), self._method
+            )
             try:
                 answer = question(classifier)
             except NotFoundError:

@@ -4,7 +4,7 @@ import random
 import pytest
 
 from nbstore import Classifier, Mail
-from tests.support import message, text
+from tests.support import WORDS, message, text
 
 
 def mixed(number, *categories):
@@ -24,7 +24,7 @@ def test_clear_cases_are_sure_a_mixture_is_not_and_scores_sum_to_one(store, cate
     store.learn_many((text(c, n), c) for c in categories for n in range(40))
     classifier = Classifier(store)
     assert [classifier.classify(text(c, 99)).category for c in categories] == list(categories)
-    verdict = classifier.classify(mixed(99, *categories[:2]))
+    verdict = classifier.classify(" ".join(WORDS[category] for category in categories[:2]))
     assert verdict.category is None and "not above" in verdict.reason
     assert sum(verdict.scores.values()) == pytest.approx(1)
     clues = classifier.explain(text(categories[1], 99)).features
