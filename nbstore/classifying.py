@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, NamedTuple
 import orjson
 
 from nbstore.documents import files
-from nbstore.documents.features import FeatureSettings, extract
+from nbstore.documents.features import FeatureSettings
 from nbstore.documents.files import Skipped
+from nbstore.documents.reading import read_in_groups
 from nbstore.errors import DocumentError
 from nbstore.workers import Chunk, Workers, chunked
 
@@ -43,21 +44,14 @@ class _Task(NamedTuple):
     settings: FeatureSettings
 
 
-def _extract(task: _Task) -> tuple[list[str | Skipped], bytes]:
+def _extract(task: _Task) -> tuple[list[str | Skipped], list[bytes]]:
     """Runs in a worker. Bags cross to the parent as JSON, which is faster than a pickle."""
     sources: list[str | Skipped] = []
     bags = []
-    for document in chain.from_iterable(map(files.read, task.items)):
-        if isinstance(document, Skipped):
-            sources.append(document)
-            continue
-        item, mail = document
-        try:
-            bags.append(extract(mail, task.settings))
-            sources.append(item.source)
-        except Exception as error:
-            sources.append(files.failure(item.source, error))
-    return sources, orjson.dumps(bags)
+    for group in read_in_groups(task.items, task.settings):
+        sources += (each if isinstance(each, Skipped) else each.item.source for each in group)
+        bags.append(orjson.dumps([each.bag for each in group if not isinstance(each, Skipped)]))
+    return sources, bags
 
 
 class Classification:
@@ -84,8 +78,9 @@ class Classification:
     def run(self, classifier: "Classifier") -> Iterator[tuple[str, "Verdict"] | Skipped]:
         """Each document's source and verdict, in order."""
         self._start(classifier.store.settings.features)
-        for task, (sources, bags) in self._results:
-            verdicts = iter(classifier.classify_bags(orjson.loads(bags), task.settings))
+        for task, (sources, groups) in self._results:
+            bags = [bag for group in groups for bag in orjson.loads(group)]
+            verdicts = iter(classifier.classify_bags(bags, task.settings))
             for source in sources:
                 yield source if isinstance(source, Skipped) else (source, next(verdicts))
 

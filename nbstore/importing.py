@@ -8,13 +8,14 @@ from typing import TYPE_CHECKING, NamedTuple
 from urllib.parse import unquote
 
 from nbstore.documents import files, folders
-from nbstore.documents.features import EXTRACTOR_VERSION, FeatureSettings, extract
+from nbstore.documents.features import EXTRACTOR_VERSION, FeatureSettings
 from nbstore.documents.files import Item, Skipped
 from nbstore.documents.folders import Labelled
 from nbstore.documents.mail import Mail
+from nbstore.documents.reading import read_in_groups
 from nbstore.names import UNSURE, checked
 from nbstore.settings import Settings
-from nbstore.storage.batch import CORRECTION, IMPORT, Batch, Entry, Outcome, now
+from nbstore.storage.batch import CORRECTION, IMPORT, Batch, Entry, Outcome, now, packed
 from nbstore.workers import Chunk, Workers, chunked, size_of
 
 if TYPE_CHECKING:
@@ -103,30 +104,29 @@ class _Read(NamedTuple):
 
 def _read(task: _Task) -> _Read:
     """Runs in a worker."""
-    read = _Read(Batch(task.settings), [], [])
+    result = _Read(Batch(task.settings), [], [])
     category, learned = task.source.category, now()
-    for position, item in enumerate(task.items):
-        for document in files.read(item):
+    for group in read_in_groups(task.items, task.settings):
+        bags = []
+        for document in group:
             if isinstance(document, Skipped):
-                read.skipped.append(document)
+                result.skipped.append(document)
                 continue
-            place, mail = document
-            if reason := _unfit(mail, place, task.source):
-                read.skipped.append(Skipped(place.source, reason))
+            position, item, mail, bag = document
+            if reason := _unfit(mail, item, task.source):
+                result.skipped.append(Skipped(item.source, reason))
                 continue
-            received = mail.received or min(place.modified or learned, learned // 10**6)
-            source = None if place.source == files.STANDARD_INPUT else files.shown(place.source)
+            received = mail.received or min(item.modified or learned, learned // 10**6)
+            source = None if item.source == files.STANDARD_INPUT else files.shown(item.source)
             label = category, task.origin, received, learned, EXTRACTOR_VERSION, source
-            entry = Entry(mail.id, *label, None, True)
-            try:
-                if task.settings is None:
-                    read.batch.entries.append(entry)
-                else:
-                    read.batch.add(entry, extract(mail, task.settings))
-                read.positions.append(position)
-            except Exception as error:
-                read.skipped.append(files.failure(place.source, error))
-    return read
+            features = None if bag is None else packed(bag)
+            result.batch.entries.append(Entry(mail.id, *label, features, True))
+            result.positions.append(position)
+            if bag is not None:
+                bags.append(bag)
+        for bag in bags:
+            result.batch.tally(category, bag)
+    return result
 
 
 def _unfit(mail: Mail, item: Item, source: Labelled) -> str | None:

@@ -20,7 +20,7 @@ Chunk = list[Item | Skipped]
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
-_CHUNK_ITEMS, _CHUNK_BYTES = 200, 1_500_000
+_CHUNK_ITEMS, _CHUNK_BYTES = 200, 1_000_000
 # One process writes or scores, and it cannot keep up with more than this many.
 _MOST_WORKERS = 4
 # Enough to keep the workers busy while the store is opened or a batch is written.
@@ -30,13 +30,14 @@ _FEW_TASKS = 2
 
 def chunked(items: Iterable[Item | Skipped]) -> Iterator[Chunk]:
     chunk: Chunk = []
-    size = 0
+    size, scale = 0, 1.0
     for item in items:
         chunk.append(item)
         size += size_of(item)
-        if len(chunk) >= _CHUNK_ITEMS or size >= _CHUNK_BYTES:
+        if len(chunk) >= _CHUNK_ITEMS * scale or size >= _CHUNK_BYTES * scale:
             yield chunk
-            chunk, size = [], 0
+            # Larger chunks share more features, and a long job can afford their longer tail.
+            chunk, size, scale = [], 0, min(scale + 0.1, 3)
     if chunk:
         yield chunk
 
@@ -92,7 +93,7 @@ class Workers:
             # Messages cut from an mbox wait in this process, and some are huge.
             while len(pending) < _TASKS_AHEAD and (
                 len(pending) < self._count
-                or sum(entry[2] for entry in pending) < 2 * _TASKS_AHEAD * _CHUNK_BYTES
+                or sum(entry[2] for entry in pending) < _TASKS_AHEAD * _CHUNK_BYTES
             ):
                 for task in islice(tasks, 1):
                     chunk = chunk_of(task)
@@ -132,6 +133,7 @@ class Workers:
 
 
 def _prepare_worker() -> None:
+    gc.set_threshold(200_000)  # reading makes many objects and no cycles
     gc.freeze()  # so that no connection inherited from the parent is ever collected and closed
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_die_with_parent, daemon=True).start()

@@ -13,7 +13,7 @@ from nbstore import (
     import_folders,
     importing,
 )
-from nbstore.documents import limits
+from nbstore.documents import limits, reading
 from nbstore.errors import DocumentError, NotFoundError, UsageError
 from tests.support import message, text, views, write_folders
 
@@ -102,7 +102,7 @@ def test_features_of_an_older_extractor_are_replaced_and_the_label_stays(store, 
     import_folders(store, root)
     store.learn(Mail(message("ham", 0)), "spam")
     monkeypatch.setattr(importing, "EXTRACTOR_VERSION", 99)
-    monkeypatch.setattr(importing, "extract", lambda *_: {"new": 1})
+    monkeypatch.setattr(reading, "extract", lambda *_: {"new": 1})
     assert import_folders(store, root).replaced == 9
     assert views(store)[0] == {("new", "ham"): (4, 4), ("new", "spam"): (6, 6)}
     assert import_folders(store, root).replaced == 0

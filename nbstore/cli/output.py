@@ -91,7 +91,9 @@ def say_csv(rows: Iterable[Sequence[Any]]) -> None:
         return "'" + value if is_formula else value
 
     on_terminal = sys.stdout.isatty()
-    csv.writer(codecs.getwriter("utf-8")(sys.stdout.buffer)).writerows(map(field, row) for row in rows)
+    csv.writer(codecs.getwriter("utf-8")(sys.stdout.buffer)).writerows(
+        map(field, row) for row in rows
+    )
 
 
 @contextmanager

@@ -5,8 +5,8 @@ import re
 from contextlib import suppress
 from functools import lru_cache
 
-# Western text has accents one or two at a time; a long run is another script under a lazy label.
-_NOT_WESTERN = re.compile(rb"[\xa1-\xfe]{8}")
+# Western text has accents one or two at a time. It takes a longer run to refute a Western label.
+_NOT_WESTERN = re.compile(rb"[\x81-\xff]{3}"), re.compile(rb"[\xa1-\xfe]{8}")
 _WIDE = re.compile(rb"\A\xff\xfe|\A\xfe\xff|\0")
 _SEVEN_BIT = ("iso2022", "hz", "utf-7", "utf-16", "utf-32")
 # A short Windows-1252 text is valid in every other Latin code page too, and would be mistaken.
@@ -28,21 +28,24 @@ def decode(data: bytes) -> str | None:
 def decode_labelled(data: bytes, label: str) -> str:
     """The text of a MIME part or header. Its charset is believed unless the bytes refute it."""
     codec = _codec(label)
+    if data.isascii() and not (codec and codec.name.startswith(_SEVEN_BIT)):
+        return data.decode("iso2022_jp_2" if b"\x1b$" in data else "ascii", "replace")
     if codec and codec.name.startswith(("utf-16", "utf-32")) and not _WIDE.search(data):
         codec = None
-    seven_bit = codec is not None and codec.name.startswith(_SEVEN_BIT)
-    if not seven_bit and not (b"\x1b" in data and data.isascii()):
-        with suppress(UnicodeDecodeError):
-            return data.decode("utf-8")
+    if not (codec and codec.name.startswith(_SEVEN_BIT)):
         # A message's NULs have become 0x80, which must not make UTF-8 pass for something else.
-        with suppress(UnicodeEncodeError):
-            text = data.decode("utf-8", "surrogateescape").replace("\udc80", " ")
-            if b"\x80" in data and len(text.encode()) > len(text):
+        with suppress(UnicodeError):
+            text = data.decode("utf-8", "surrogateescape" if b"\x80" in data else "strict")
+            text = text.replace("\udc80", " ")
+            if not text.isascii() and text.encode():
                 return text
-    if codec is not None and not (codec.name == "cp1252" and _NOT_WESTERN.search(data)):
+    if codec is None or codec.name == "cp1252":
+        # Like a mail client, take Western text for granted, but not against the evidence.
+        is_foreign = _NOT_WESTERN[codec is not None].search(data)
+        codec = None if is_foreign else codecs.lookup("cp1252")
+    if codec is not None:
         text = codec.decode(data, "replace")[0]
-        beyond_ascii = len(text) - len(text.encode("ascii", "ignore"))
-        if text.count("\ufffd") * 2 <= beyond_ascii:
+        if text.count("\ufffd") * 2 <= len(text) - len(text.encode("ascii", "ignore")):
             return text
     return decode(data) or data.decode("utf-8", "replace")
 
@@ -57,6 +60,7 @@ def _codec(label: str) -> codecs.CodecInfo | None:
 
     import webencodings
 
+    label = label.removeprefix("3d")  # what is left of `charset=3D...` in quoted-printable
     known = webencodings.lookup(label) or webencodings.lookup(f"windows-{label.removeprefix('cp')}")
     if known is None or known.name in ("replacement", "x-user-defined"):
         return None

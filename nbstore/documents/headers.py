@@ -69,7 +69,7 @@ def parameter(value: str, name: str) -> str:
 
 @cache
 def _parameter_pattern(name: str) -> re.Pattern[str]:
-    return re.compile(rf'{name}\s*=\s*(?:"([^"]*)"|([^;\s"]*))', re.IGNORECASE)
+    return re.compile(rf'{name}\s*=\s*(?:"([^"]*)"|([^;\s">]*))', re.IGNORECASE)
 
 
 def readable(value: str, charset: str = "") -> str:

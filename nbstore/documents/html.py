@@ -6,6 +6,7 @@ copies unclosed formatting tags: 60 kB of those takes a conforming parser past 2
 
 import re
 from collections import defaultdict
+from functools import lru_cache
 from html import unescape
 from itertools import repeat
 from typing import NamedTuple
@@ -37,6 +38,9 @@ _VOID = frozenset(
 )
 # These need no closing tag: another like it, within the same parent, closes one.
 _PARENTS = {"p": "td", "li": "ul", "td": "table", "th": "table", "tr": "table"}
+
+
+_LINK = Looks(colour="")
 
 
 class Page(NamedTuple):
@@ -102,7 +106,7 @@ def _blank_hidden(
             if name in _PARENTS and depths[name][-1:] > depths[_PARENTS[name]][-1:]:
                 close(depths[name][-1])
             _, now, is_hidden = opened[-1]
-            if own := looks.get(attributes[after - 1], Looks(colour="") if name == "a" else None):
+            if own := looks.get(attributes[after - 1], _LINK if name == "a" else None):
                 now = _within(now, own)
                 blends_in = (
                     now.colour in (now.background, TRANSPARENT) and not sheet.sets_backgrounds
@@ -115,6 +119,7 @@ def _blank_hidden(
     return found
 
 
+@lru_cache(maxsize=1024)
 def _within(outer: Looks, own: Looks) -> Looks:
     return Looks(
         outer.is_gone or own.is_gone,

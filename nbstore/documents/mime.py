@@ -89,7 +89,10 @@ class _Walk:
 
         text = None
         if media_type.startswith(("text/", "message/")):
-            text = decode_labelled(self._decoded(data, start, end, encoding), charset)
+            content = self._decoded(data, start, end, encoding)
+            if not charset and media_type == "text/html" and not content.isascii():
+                charset = parameter(content[:2000].decode("latin-1"), "charset").lower()
+            text = decode_labelled(content, charset)
         yield Part(media_type, _filename(fields, declared), text)
 
     def _decoded(self, data: bytes, start: int, end: int, encoding: str) -> bytes:

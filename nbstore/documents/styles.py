@@ -1,12 +1,14 @@
 """What an HTML element's attributes and a style sheet do to the visibility of text."""
 
 import re
+from functools import lru_cache
 from typing import NamedTuple
 
 WHITE, TRANSPARENT = "ffffff", "transparent"
 
 _ATTRIBUTE = re.compile(r"""([^\s/="']+)(?:\s*=\s*(?:"([^"]*)"|'([^']*)'|(\S*)))?""")
 _ZERO = re.compile(r"0*\.?0+(?:[a-z%]*)")
+_MAY_HIDE = re.compile("none|hidden|opacity|-\\d{4}")
 _FAR_LEFT = re.compile(r"-\d{4}")
 _SELECTOR = re.compile(r"[a-z0-9]*([.#][\w-]+)")
 _SPELLINGS = {
@@ -43,7 +45,7 @@ class Sheet:
                 opened.append(before)
             elif opened:
                 selectors = opened.pop().replace("<!--", "").split(",")
-                if not opened and _declared(before, {}).is_gone:
+                if not opened and _MAY_HIDE.search(before) and _declared(before, {}).is_gone:
                     names = (_SELECTOR.fullmatch(selector.strip()) for selector in selectors)
                     self._hidden.update(name[1] for name in names if name)
 
@@ -54,18 +56,26 @@ class Sheet:
             or "color" in attributes
             or "hidden" in attributes
             or "background" in attributes
-            or (not self._is_empty and ("class" in attributes or "id" in attributes))
+            or (not self._is_empty and ("class" in attributes or "id=" in attributes))
         ):
             return None
-        found = _ATTRIBUTE.findall(attributes[:_ATTRIBUTE_CHARACTERS])
-        values = {name: double or single or bare for name, double, single, bare in found}
-        looks = _declared(values.get("style", ""), values)
-        if self._is_empty or not ("class" in values or "id" in values):
+        looks, names = _inline(attributes[:_ATTRIBUTE_CHARACTERS])
+        if self._is_empty or not names:
             return looks
-        names = [f".{name}" for name in values.get("class", "").split()] + [f"#{values.get('id')}"]
         is_gone = looks.is_gone or not self._hidden.isdisjoint(names)
         # A class may well set a readable size and colour.
         return Looks(is_gone, bool(looks.is_tiny), looks.colour or "", looks.background)
+
+
+@lru_cache(maxsize=2048)  # mail repeats its templates
+def _inline(attributes: str) -> tuple[Looks, list[str]]:
+    """The looks that some attributes declare, and the selectors that name their element."""
+    found = _ATTRIBUTE.findall(attributes)
+    values = {name: double or single or bare for name, double, single, bare in found}
+    names = [f".{name}" for name in values.get("class", "").split()]
+    if "id" in values:
+        names.append(f"#{values['id']}")
+    return _declared(values.get("style", ""), values), names
 
 
 def _declared(style: str, attributes: dict[str, str]) -> Looks:

@@ -63,9 +63,11 @@ def _unspaced_run() -> re.Pattern[str]:
 
 def _unicode_words(chunk: str) -> list[str]:
     """The words of a text that has no ASCII punctuation and no white space."""
-    letters = _folded(chunk).translate(_LETTERS)
-    if len(letters) < len(chunk):
-        letters = _folded(letters)  # an invisible character may have kept an accent from its letter
+    letters = _folded(chunk)
+    if not letters.isalnum():
+        size, letters = len(letters), letters.translate(_LETTERS)
+        if len(letters) < size:  # an invisible character may have kept an accent from its letter
+            letters = _folded(letters)
     if max(letters, default="") < "\u0e00":
         return letters.split()
     found: list[str] = []

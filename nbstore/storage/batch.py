@@ -139,8 +139,12 @@ class Batch:
         self.discarded: list[Entry] = []  # summed already, but not to be learned
 
     def add(self, entry: Entry, bag: Bag) -> None:
-        self.entries.append(entry if entry.features else entry._replace(features=packed(bag)))
-        self._open_tallies()[entry.category].add(bag)
+        self.entries.append(entry._replace(features=packed(bag)))
+        self.tally(entry.category, bag)
+
+    def tally(self, category: str, bag: Bag) -> None:
+        """Sum the features of an entry that is in `entries` with them."""
+        self._open_tallies()[category].add(bag)
 
     def merge(self, other: "Batch") -> None:
         self.entries += other.entries

@@ -123,7 +123,7 @@ class CountWriter:
             return
         run, model = self._transaction.run, self._model
         features = set[str]().union(*(tally.counts for tally in tallies.values()))
-        keys = as_json(sorted(features)) if sign < 0 or not self._is_empty else ""
+        keys = as_json(list(features)) if sign < 0 or not self._is_empty else ""
         before = self._present(keys) if keys else 0
         self._is_empty = False
 
