@@ -5,11 +5,10 @@ from collections.abc import Iterator
 from itertools import chain
 from typing import TYPE_CHECKING, NamedTuple
 
-import orjson
-
 from nbstore.documents import files
-from nbstore.documents.features import FeatureSettings
+from nbstore.documents.features import Bag, FeatureSettings
 from nbstore.documents.files import Skipped
+from nbstore.documents.numbered import NumberedBags
 from nbstore.documents.reading import read_in_groups
 from nbstore.errors import DocumentError
 from nbstore.workers import Chunk, Workers, chunked
@@ -44,14 +43,19 @@ class _Task(NamedTuple):
     settings: FeatureSettings
 
 
-def _extract(task: _Task) -> tuple[list[str | Skipped], list[bytes]]:
-    """Runs in a worker. Bags cross to the parent as JSON, which is faster than a pickle."""
+def _extract(task: _Task) -> tuple[list[str | Skipped], NumberedBags]:
+    """Runs in a worker."""
     sources: list[str | Skipped] = []
-    bags = []
-    for group in read_in_groups(task.items, task.settings):
-        sources += (each if isinstance(each, Skipped) else each.item.source for each in group)
-        bags.append(orjson.dumps([each.bag for each in group if not isinstance(each, Skipped)]))
-    return sources, bags
+
+    def bags() -> Iterator[Bag]:
+        for document in chain.from_iterable(read_in_groups(task.items, task.settings)):
+            if isinstance(document, Skipped):
+                sources.append(document)
+            else:
+                sources.append(document.item.source)
+                yield document.bag or {}
+
+    return sources, NumberedBags(bags())
 
 
 class Classification:
@@ -78,9 +82,8 @@ class Classification:
     def run(self, classifier: "Classifier") -> Iterator[tuple[str, "Verdict"] | Skipped]:
         """Each document's source and verdict, in order."""
         self._start(classifier.store.settings.features)
-        for task, (sources, groups) in self._results:
-            bags = [bag for group in groups for bag in orjson.loads(group)]
-            verdicts = iter(classifier.classify_bags(bags, task.settings))
+        for task, (sources, bags) in self._results:
+            verdicts = iter(classifier.classify_numbered(bags, task.settings))
             for source in sources:
                 yield source if isinstance(source, Skipped) else (source, next(verdicts))
 

@@ -1,9 +1,11 @@
 """Labelled folders to batches to the store: workers read and sum, and one process writes."""
 
 import os
+import time
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from itertools import zip_longest
 from typing import TYPE_CHECKING, NamedTuple
 from urllib.parse import unquote
 
@@ -23,6 +25,7 @@ if TYPE_CHECKING:
 
 Path = str | os.PathLike[str]
 _LISTED = 100
+_TURN_SECONDS = 0.45
 CLASH = "also under another category"
 
 
@@ -107,23 +110,22 @@ def _read(task: _Task) -> _Read:
     result = _Read(Batch(task.settings), [], [])
     category, learned = task.source.category, now()
     for group in read_in_groups(task.items, task.settings):
-        bags = []
+        fit = []
         for document in group:
             if isinstance(document, Skipped):
                 result.skipped.append(document)
-                continue
-            position, item, mail, bag = document
-            if reason := _unfit(mail, item, task.source):
-                result.skipped.append(Skipped(item.source, reason))
-                continue
+            elif reason := _unfit(document.mail, document.item, task.source):
+                result.skipped.append(Skipped(document.item.source, reason))
+            else:
+                fit.append(document)
+        bags = [document.bag for document in fit if document.bag is not None]
+        for document, features in zip_longest(fit, list(map(packed, bags))):
+            position, item, mail, _ = document
             received = mail.received or min(item.modified or learned, learned // 10**6)
             source = None if item.source == files.STANDARD_INPUT else files.shown(item.source)
             label = category, task.origin, received, learned, EXTRACTOR_VERSION, source
-            features = None if bag is None else packed(bag)
             result.batch.entries.append(Entry(mail.id, *label, features, True))
             result.positions.append(position)
-            if bag is not None:
-                bags.append(bag)
         for bag in bags:
             result.batch.tally(category, bag)
     return result
@@ -250,7 +252,7 @@ class Import:
     def _batches(
         self, reads: Iterable[_Read], settings: FeatureSettings, summary: Summary, seen: _Seen
     ) -> Iterator[Batch]:
-        batch = Batch(settings)
+        batch, share = Batch(settings), 0.4
         for read in reads:
             for skipped in read.skipped:
                 summary.note_skipped(skipped)
@@ -267,8 +269,11 @@ class Import:
             if self._origin == CORRECTION:
                 self.ids += [entry.id for entry in entries]
             batch.merge(read.batch)
-            if batch.is_full():
+            if batch.is_full(share):
+                started = time.monotonic()
                 yield batch
+                # Larger batches are faster, but other writers wait while one is written.
+                share = min(max(share * _TURN_SECONDS / (time.monotonic() - started), 0.1), 1)
                 batch = Batch(settings)
         yield batch
 

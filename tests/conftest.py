@@ -24,6 +24,7 @@ def own_home(tmp_path_factory, monkeypatch):
     home = tmp_path_factory.mktemp("home")
     monkeypatch.setenv("XDG_CONFIG_HOME", str(home / "config"))
     monkeypatch.setenv("XDG_DATA_HOME", str(home / "data"))
+    monkeypatch.setenv("XDG_STATE_HOME", str(home / "state"))
     for name in "NBSTORE_DB", "NBSTORE_MODEL", "NBSTORE_DEBUG":
         monkeypatch.delenv(name, raising=False)
     return home

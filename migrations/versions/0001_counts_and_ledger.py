@@ -47,6 +47,8 @@ def create_tables() -> None:
         *required(sa.BigInteger, "documents", "occurrences", "weight"),
         sa.PrimaryKeyConstraint("model_id", "feature", "category_id"),
         sqlite_with_rowid=False,
+        # Room in each page lets Postgres update a count without touching the index.
+        postgresql_with={"fillfactor": 70},
     )
     op.create_table(
         "nbstore_documents",

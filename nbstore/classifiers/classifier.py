@@ -1,12 +1,13 @@
 """The public classifiers."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
+from collections.abc import Collection, Iterable, Iterator
+from itertools import filterfalse, islice
 from typing import Any
 
 from nbstore.classifiers.scorer import Scorer
 from nbstore.classifiers.verdict import Clue, Explanation, Verdict
-from nbstore.documents.features import Bag, Document, FeatureSettings, extract
+from nbstore.documents.features import Document, FeatureSettings, extract, extractor_of
+from nbstore.documents.numbered import NumberedBags
 from nbstore.errors import StoreUnavailableError, UsageError
 from nbstore.settings import NAIVE_BAYES, SCORING_DEFAULTS, Settings, cutoff_key
 from nbstore.storage import model, reports
@@ -37,24 +38,37 @@ class Classifier:
 
     def classify(self, document: Document) -> Verdict:
         """The verdict on a text, a `Mail` or a list of features."""
-        return self.classify_many([document])[0]
+        return self._classify([document])[0]
 
     def classify_many(self, documents: Iterable[Document]) -> list[Verdict]:
         """A verdict for each document, in order, with one query for each batch of them."""
         if isinstance(documents, str):
             raise UsageError("classify_many needs several documents; use classify for one")
-        verdicts: list[Verdict] = []
-        for batch in _batches(documents):
-            scorer = self._current()
-            settings = scorer.model.settings.features
-            verdicts += self._verdicts(scorer, [extract(document, settings) for document in batch])
-        return verdicts
+        return [verdict for batch in _batches(documents) for verdict in self._classify(batch)]
 
-    def classify_bags(self, bags: Sequence[Bag], settings: FeatureSettings) -> list[Verdict]:
-        """Verdicts for bags that `extract` has made with these settings."""
-        scorer = self._current()
-        _require_same(settings, scorer)
-        return self._verdicts(scorer, bags)
+    def _classify(self, documents: list[Document]) -> list[Verdict]:
+        # Feature settings all but never change, so they are checked afterwards, with the weights.
+        settings = (
+            self._scorer.model.settings.features if self._scorer else self.store.settings.features
+        )
+        bags = [extract(document, settings) for document in documents]
+        while True:
+            scorer, weights = self._weights(bags[0] if len(bags) == 1 else set[str]().union(*bags))
+            if settings == scorer.model.settings.features:
+                return [scorer.verdict(scorer.sums(bag, weights)) for bag in bags]
+            settings = scorer.model.settings.features
+            pairs = zip(documents, bags, strict=True)
+            bags = [extract(each, settings) if extractor_of(each) else bag for each, bag in pairs]
+
+    def classify_numbered(self, bags: NumberedBags, settings: FeatureSettings) -> list[Verdict]:
+        """Verdicts for bags that were extracted elsewhere, with these settings."""
+        scorer, weights = self._weights(bags.features)
+        if settings != scorer.model.settings.features:
+            raise StoreUnavailableError("the model's feature settings changed meanwhile; try again")
+        weight = list(map(weights.__getitem__, bags.features)).__getitem__
+        return [
+            scorer.verdict(scorer.summed(map(weight, numbers), counts)) for numbers, counts in bags
+        ]
 
     def explain(self, document: Document, limit: int | None = 15) -> Explanation:
         """The verdict, with the `limit` features that did most to decide it."""
@@ -89,30 +103,26 @@ class Classifier:
             self._scorer = scorer = Scorer.of(transaction, stored._replace(settings=settings))
         return scorer
 
-    def _current(self) -> Scorer:
-        database, scorer = self.store.database, self._scorer
-        if scorer and _is_current(
-            scorer, database.rows(model.model_version, name=self.store.model)
+    def _weights(self, features: Collection[str]) -> tuple[Scorer, dict[str, int]]:
+        """The current scorer, and its cache with at least these features in it."""
+        database, known = self.store.database, self._scorer
+        # A cache only grows, or is replaced whole, so other threads cannot take from this one.
+        cache = known.cache if known else {}
+        missing: Collection[str] = list(filterfalse(cache.__contains__, features))
+        if (
+            known
+            and not missing
+            and _is_current(known, database.rows(model.model_version, name=self.store.model))
         ):
-            return scorer
+            return known, cache
         with database.read() as transaction:
-            return self.scorer(transaction)
-
-    def _verdicts(self, scorer: Scorer, bags: Sequence[Bag]) -> list[Verdict]:
-        # A scorer's cache only grows, or is replaced whole, so other threads cannot take from it.
-        cache = scorer.cache
-        features = set[str]().union(*bags)
-        if missing := features.difference(cache):
-            with self.store.database.read() as transaction:
-                settings, before = scorer.model.settings.features, scorer
-                scorer = self.scorer(transaction)
-                if scorer is not before:
-                    _require_same(settings, scorer)
-                    cache, missing = scorer.cache, features
-                if len(cache) + len(missing) > scorer.capacity:
-                    scorer.cache = cache = {f: cache[f] for f in features - missing}
-                cache.update(scorer.weights(transaction, missing))
-        return [scorer.verdict(scorer.sums(bag, cache)) for bag in bags]
+            scorer = self.scorer(transaction)
+            if scorer is not known:
+                cache, missing = scorer.cache, features
+            if len(cache) + len(missing) > scorer.capacity:
+                scorer.cache = cache = {f: cache[f] for f in features if f in cache}
+            cache.update(scorer.weights(transaction, missing))
+        return scorer, cache
 
     def _set_cutoff(self, category: str, value: float | None) -> None:
         self.store.configure({cutoff_key(self._overrides["method"], category): value})
@@ -144,11 +154,6 @@ class Fisher(Classifier):
 
 def _is_current(scorer: Scorer, versions: list[Any]) -> bool:
     return (versions[0] if versions else (0, 0)) == scorer.model.version
-
-
-def _require_same(settings: FeatureSettings, scorer: Scorer) -> None:
-    if settings != scorer.model.settings.features:
-        raise StoreUnavailableError("the model's feature settings changed meanwhile; try again")
 
 
 def _batches(documents: Iterable[Document]) -> Iterator[list[Document]]:

@@ -102,16 +102,19 @@ class Scorer:
         return weights
 
     def sums(self, bag: Bag, weights: dict[str, int]) -> Sums:
-        """Raises KeyError unless `weights` has every feature of the bag."""
-        terms: Iterable[int] = map(weights.__getitem__, bag)
+        """`weights` must have every feature of the bag."""
+        return self.summed(map(weights.__getitem__, bag), bag.values())
+
+    def summed(self, terms: Iterable[int], occurrences: Collection[int]) -> Sums:
+        """The sum of a document's weights, given beside how often each feature occurs."""
         if self.method.counts_repeats:
-            terms = map(mul, terms, bag.values())
+            terms = map(mul, terms, occurrences)
         packed = sum(terms, self._offset).to_bytes(self._lanes.size)
         lanes = map(int.from_bytes, reversed(self._lanes.unpack(packed)))
         known = next(lanes) - _HALF
         values = [(lane - _HALF) / _UNIT for lane in lanes]
         end = 1 + len(self.model.categories)
-        return Sums(len(bag), known, values[0], values[1:end], values[end:])
+        return Sums(len(occurrences), known, values[0], values[1:end], values[end:])
 
     def verdict(self, sums: Sums) -> Verdict:
         return self.scored(sums)[0]

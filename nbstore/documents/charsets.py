@@ -4,10 +4,12 @@ import codecs
 import re
 from contextlib import suppress
 from functools import lru_cache
+from itertools import filterfalse
 
 # Western text has accents one or two at a time. It takes a longer run to refute a Western label.
 _NOT_WESTERN = re.compile(rb"[\x81-\xff]{3}"), re.compile(rb"[\xa1-\xfe]{8}")
 _WIDE = re.compile(rb"\A\xff\xfe|\A\xfe\xff|\0")
+_SAMPLE_BYTES = 400
 _SEVEN_BIT = ("iso2022", "hz", "utf-7", "utf-16", "utf-32")
 # A short Windows-1252 text is valid in every other Latin code page too, and would be mistaken.
 _LIKELY = (
@@ -19,10 +21,14 @@ _LIKELY = (
 
 def decode(data: bytes) -> str | None:
     """The text in bytes of unknown encoding, or None when they are not text."""
+    encoding = _detected(data)
+    return data.decode(encoding, "replace") if encoding else None
+
+
+def _detected(data: bytes) -> str | None:
     import chardet
 
-    encoding = chardet.detect(data, include_encodings=_LIKELY)["encoding"]
-    return data.decode(encoding, "replace") if encoding else None
+    return chardet.detect(data, include_encodings=_LIKELY)["encoding"]
 
 
 def decode_labelled(data: bytes, label: str) -> str:
@@ -47,7 +53,10 @@ def decode_labelled(data: bytes, label: str) -> str:
         text = codec.decode(data, "replace")[0]
         if text.count("\ufffd") * 2 <= len(text) - len(text.encode("ascii", "ignore")):
             return text
-    return decode(data) or data.decode("utf-8", "replace")
+    # The lines beyond ASCII are all the evidence there is, and detection's time goes by size.
+    sample = b"\n".join(filterfalse(bytes.isascii, data[:200_000].split(b"\n")[:5000]))
+    sample = sample[: sample.find(b"\n", _SAMPLE_BYTES) + 1] or sample or data
+    return data.decode(_detected(sample) or "utf-8", "replace")
 
 
 @lru_cache(maxsize=256)

@@ -9,6 +9,7 @@ from nbstore.classifiers.classifier import Classifier
 from nbstore.documents.features import EXTRACTOR_VERSION
 from nbstore.documents.folders import INBOX
 from nbstore.documents.mail import Mail
+from nbstore.documents.numbered import NumberedBags
 from nbstore.filtering.letters import Letter
 from nbstore.filtering.mailbox import RefusedError
 from nbstore.filtering.observing import Round
@@ -136,7 +137,7 @@ class Sorter:
             return []
         ids = [step.message.id for step in steps]
         bags = [self._letters[id].bag for id in ids]
-        verdicts = self._classifier.classify_bags(bags, self._round.settings)
+        verdicts = self._classifier.classify_numbered(NumberedBags(bags), self._round.settings)
         with self._classifier.store.reading() as (transaction, model):
             learned = ledger.find(transaction, model, ids, features=False)
         corrected = {id: e.category for id, e in learned.items() if e.origin == CORRECTION}

@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 import orjson
 from isal import isal_zlib
-from isal.igzip_lib import IsalError
 
 from nbstore.documents.features import Bag, FeatureSettings
 from nbstore.errors import StoreError
@@ -63,7 +62,7 @@ def packed(bag: Bag) -> bytes:
 def unpacked(entry: Entry) -> Bag:
     try:
         bag: Bag = orjson.loads(isal_zlib.decompress(entry.features or b""))
-    except (IsalError, orjson.JSONDecodeError, TypeError):
+    except (isal_zlib.error, orjson.JSONDecodeError, TypeError):  # type: ignore[misc]
         raise StoreError(
             f"the ledger's record of document {entry.id} is damaged; "
             "`nbstore check --repair` drops it"
@@ -120,13 +119,13 @@ class Tallies(defaultdict[str, Tally]):
     def __init__(self, *_: object) -> None:
         super().__init__(Tally)
 
-    def is_full(self) -> bool:
+    def is_full(self, share: float = 1) -> bool:
         documents = occurrences = rows = 0
         for tally in self.values():
             documents += tally.documents
             occurrences += tally.occurrences
             rows += len(tally.counts)
-        return documents >= _DOCUMENTS or occurrences >= _OCCURRENCES or rows >= _ROWS
+        return max(documents / _DOCUMENTS, occurrences / _OCCURRENCES, rows / _ROWS) >= share
 
 
 class Batch:
@@ -154,10 +153,10 @@ class Batch:
             for category, tally in tallies.items():
                 own[category].merge(tally)
 
-    def is_full(self) -> bool:
-        """Whether this is as much as one transaction should hold while others wait."""
+    def is_full(self, share: float = 1) -> bool:
+        """Whether this has that share of the most that one transaction should hold."""
         size = len(self.entries) + len(self.discarded)
-        return size >= _DOCUMENTS or len(self.tallies) > 1 or self.tallies[0].is_full()
+        return size >= _DOCUMENTS * share or len(self.tallies) > 1 or self.tallies[0].is_full(share)
 
     def _open_tallies(self) -> Tallies:
         if self.tallies[-1].is_full():

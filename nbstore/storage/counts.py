@@ -119,26 +119,19 @@ class CountWriter:
             tallies.clear()
 
     def _write(self, tallies: Tallies, sign: int) -> None:
-        if not tallies:
-            return
-        run, model = self._transaction.run, self._model
-        features = set[str]().union(*(tally.counts for tally in tallies.values()))
-        keys = as_json(list(features)) if sign < 0 or not self._is_empty else ""
-        before = self._present(keys) if keys else 0
-        self._is_empty = False
-
+        run, value = self._transaction.run, self._transaction.value
         for name, tally in tallies.items():
             category = self.category_id(name)
             totals = {f"more_{total}": sign * getattr(tally, total) for total in TOTALS}
             run(_add_to_category, category=category, **totals)
-            pairs = as_json(tally.counts)
-            run(_add_to_counts, model=model, category=category, sign=sign, pairs=pairs)
-
-        if sign < 0:
-            self._has_removed = True
-            run(_delete_empty_counts, model=model, keys=keys)
-        self._new_features += (self._present(keys) if sign < 0 else len(features)) - before
-
-    def _present(self, keys: str) -> int:
-        present: int = self._transaction.value(_count_present, model=self._model, keys=keys)
-        return present
+            these = {"model": self._model, "pairs": as_json(tally.counts)}
+            if sign > 0:
+                known = 0 if self._is_empty else value(_count_present, **these)
+                run(_add_to_counts, category=category, sign=sign, **these)
+                self._new_features += len(tally.counts) - known
+                self._is_empty = False
+            else:
+                run(_add_to_counts, category=category, sign=sign, **these)
+                run(_delete_empty_counts, **these)
+                self._new_features -= len(tally.counts) - value(_count_present, **these)
+                self._has_removed = True

@@ -49,11 +49,11 @@ class Dialect(ABC):
 
     @abstractmethod
     def count_present(self) -> Any:
-        """How many of the features in `:keys` the model has."""
+        """How many of the features in `:pairs` the model has."""
 
     @abstractmethod
     def delete_empty_counts(self) -> Delete:
-        """Remove the rows that have dropped to zero, among the features in `:keys`."""
+        """Remove the rows that have dropped to zero, among the features in `:pairs`."""
 
 
 class SQLite(Dialect):
@@ -68,21 +68,18 @@ class SQLite(Dialect):
         each = func.json_each(bindparam("pairs")).table_valued("key", "value")
         return select(each.c.key, each.c.value).subquery()
 
-    def _keys(self) -> Any:
-        return func.json_each(bindparam("keys")).table_valued("value")
-
     def matching(self, key: ColumnElement[Any], *columns: ColumnElement[Any]) -> Subquery:
-        wanted = key.in_(select(self._keys().c.value))
+        wanted = key.in_(select(func.json_each(bindparam("keys")).table_valued("value").c.value))
         return select(key, *columns).where(in_model(key.table), wanted).subquery()
 
     def count_present(self) -> Any:
-        keys = self._keys()
-        found = select(1).where(in_model(feature_counts), feature_counts.c.feature == keys.c.value)
+        keys = self.pairs()
+        found = select(1).where(in_model(feature_counts), feature_counts.c.feature == keys.c.key)
         return select(func.count()).select_from(keys).where(found.exists())
 
     def delete_empty_counts(self) -> Delete:
         counts = feature_counts.c
-        wanted = counts.feature.in_(select(self._keys().c.value))
+        wanted = counts.feature.in_(select(self.pairs().c.key))
         return feature_counts.delete().where(
             in_model(feature_counts), wanted, counts.documents <= 0
         )
@@ -106,26 +103,30 @@ class Postgres(Dialect):
         return select(each.c.key, cast(each.c.value, BigInteger).label("value")).subquery()
 
     def _lookup(
-        self, key: ColumnElement[Any], columns: tuple[ColumnElement[Any], ...], first_only: bool
+        self, keys: Any, key: ColumnElement[Any], *columns: Any, one: bool = False
     ) -> Subquery:
-        # With stale statistics a join or IN scans the whole model. OFFSET 0 keeps the planner
-        # from rewriting this lookup per key into one.
-        keys = func.json_array_elements_text(self._json("keys")).table_valued("value")
-        rows = select(key, *columns).where(in_model(key.table), key == keys.c.value)
-        rows = rows.limit(literal_column("1")) if first_only else rows.offset(literal_column("0"))
-        found = rows.lateral()
-        return select(found).select_from(keys.join(found, true())).subquery()
+        # With stale statistics a join or IN scans the whole model. LIMIT and OFFSET keep the
+        # planner from rewriting this lookup per key into one.
+        each = keys.table_valued("wanted").render_derived()
+        rows = select(key, *columns).where(in_model(key.table), key == each.c.wanted)
+        found = (
+            rows.limit(literal_column("1")) if one else rows.offset(literal_column("0"))
+        ).lateral()
+        return select(found).select_from(each.join(found, true())).subquery()
 
     def matching(self, key: ColumnElement[Any], *columns: ColumnElement[Any]) -> Subquery:
-        return self._lookup(key, columns, first_only=False)
+        return self._lookup(func.json_array_elements_text(self._json("keys")), key, *columns)
 
     def count_present(self) -> Any:
-        return select(func.count()).select_from(self._lookup(feature_counts.c.feature, (), True))
+        keys = func.json_object_keys(self._json("pairs"))
+        return select(func.count()).select_from(
+            self._lookup(keys, feature_counts.c.feature, one=True)
+        )
 
     def delete_empty_counts(self) -> Delete:
-        counts = feature_counts.c
+        counts, keys = feature_counts.c, func.json_object_keys(self._json("pairs"))
         address: ColumnElement[Any] = literal_column("ctid")
-        rows = self.matching(counts.feature, counts.documents, address.label("address"))
+        rows = self._lookup(keys, counts.feature, counts.documents, address.label("address"))
         empty = select(rows.c.address).where(rows.c.documents <= 0).correlate(None)
         return feature_counts.delete().where(
             address == func.any(func.array(empty.scalar_subquery()))

@@ -54,8 +54,8 @@ def many_rows(store: Store) -> None:
 
 
 def many_models(store: Store) -> None:
-    with Store(store.database.engine, "user0") as user:
-        user.learn_many(([f"filler{n}" for n in range(1000)], name) for name in ("ham", "spam"))
+    user = store.with_model("user0", create=True)
+    user.learn_many(([f"filler{n}" for n in range(1000)], name) for name in ("ham", "spam"))
     for number in range(1, 1000):
         store.copy_model("user0", f"user{number}")
 

@@ -7,7 +7,6 @@ import statistics
 import sys
 import time
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 
 from nbstore import Classifier, Mail, Store
@@ -217,11 +216,6 @@ def play(stream: Stream, texts: Texts) -> float:
 
 
 def streams(bench: Bench) -> None:
-    makers: list[Callable[[], Stream]] = [
-        partial(nbstore_stream, bench),
-        river_stream,
-        simplebayes_stream,
-    ]
     for name in "spamassassin", "newsgroups":
         paths = random.Random(0).sample(files_under(bench.corpus(name)), STREAM_TEXTS)
         # simplebayes allows no dot in a category's name.
@@ -229,8 +223,12 @@ def streams(bench: Bench) -> None:
             (path.read_text("latin-1").partition("\n\n")[2], path.parent.name.replace(".", "-"))
             for path in paths
         ]
-        rounds = [[play(make(), texts) for make in makers] for _ in range(min(bench.runs, 3))]
-        ours, river, simplebayes = map(statistics.median, zip(*rounds, strict=True))
+        rounds = [
+            [play(nbstore_stream(bench), texts), play(river_stream(), texts)]
+            for _ in range(min(bench.runs, 3))
+        ]
+        ours, river = map(statistics.median, zip(*rounds, strict=True))
+        simplebayes = play(simplebayes_stream(), texts)  # once, as it takes over a minute
         work = (
             f"a stream of {len(texts):,} texts in {len({label for _, label in texts})} categories"
         )
