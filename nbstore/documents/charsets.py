@@ -4,7 +4,6 @@ import codecs
 import re
 from contextlib import suppress
 from functools import lru_cache
-from itertools import filterfalse
 
 # Western text has accents one or two at a time. It takes a longer run to refute a Western label.
 _NOT_WESTERN = re.compile(rb"[\x81-\xff]{3}"), re.compile(rb"[\xa1-\xfe]{8}")
@@ -54,7 +53,7 @@ def decode_labelled(data: bytes, label: str) -> str:
         if text.count("\ufffd") * 2 <= len(text) - len(text.encode("ascii", "ignore")):
             return text
     # The lines beyond ASCII are all the evidence there is, and detection's time goes by size.
-    sample = b"\n".join(filterfalse(bytes.isascii, data[:200_000].split(b"\n")[:5000]))
+    sample = b"\n".join(line for line in data[:200_000].split(b"\n") if not line.isascii())
     sample = sample[: sample.find(b"\n", _SAMPLE_BYTES) + 1] or sample or data
     return data.decode(_detected(sample) or "utf-8", "replace")
 
