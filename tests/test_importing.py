@@ -254,6 +254,25 @@ def test_a_home_mailbox_is_read_as_its_owner_means(store, tmp_path, layout):
     assert store.categories() == {"ham": 4, "bad": 1}
 
 
+def test_what_a_client_leaves_behind_in_an_mbox_is_not_learned(store, tmp_path):
+    moved = message("spam", X_Mozilla_Status="0009")
+    internal = message(Subject="DON'T DELETE THIS MESSAGE -- FOLDER INTERNAL DATA", X_IMAP="1 2")
+    write = by_the_standard_library(mailbox.mbox)
+    write(
+        tmp_path / "Inbox", [internal, message("ham", X_Mozilla_Status="0001"), moved, b"no header"]
+    )
+    write(tmp_path / "Junk", [message("spam", X_Mozilla_Status="0000")])
+    assert counts(import_folders(store, tmp_path)) == (3, 0, 0, 2)
+    assert store.categories() == {"ham": 2, "spam": 1}
+
+
+def test_an_mbox_with_bare_cr_is_refused_rather_than_read_as_one_message(store, tmp_path):
+    by_the_standard_library(mailbox.mbox)(path := tmp_path / "old", awkward("ham"))
+    path.write_bytes(path.read_bytes().replace(b"\n", b"\r"))
+    summary = import_folders(store, {"ham": path})
+    assert summary.learned == 0 and "convert" in summary.failures[0].reason
+
+
 def test_naming_a_maildir_does_not_bring_its_junk_and_trash_in(store, tmp_path):
     home(tmp_path, "maildir++")
     import_folders(store, {"ham": tmp_path})

@@ -11,17 +11,11 @@ from sqlalchemy import Integer, bindparam, case, func, select
 from nbstore.classifiers.evidence import Evidence, Histograms
 from nbstore.classifiers.expressions import ln, over_feature, parameter, sqrt, tagged
 from nbstore.classifiers.method import Method, Scores, Sums, Weights, WeightsQuery, normalised
+from nbstore.names import spam_among
 from nbstore.storage.model import Model
 
-_SPAM_NAMES = ("spam", "junk")
 _SPAM_CUTOFF, _HAM_CUTOFF, _TOPIC_CUTOFF = 0.96, 0.8, 0.91
 _FEW_DOCUMENTS = 10
-
-
-def spam_category(names: list[str]) -> int | None:
-    """The index of the category that `auto` treats as spam, if there is one."""
-    folded = [name.casefold() for name in names]
-    return next((folded.index(name) for name in _SPAM_NAMES if name in folded), None)
 
 
 def topic_weights(evidence: Evidence) -> Weights:
@@ -133,7 +127,7 @@ class Spam(Topics):
 
     def __init__(self, model: Model, histograms: Histograms) -> None:
         super().__init__(model, histograms)
-        self._spam = spam_category(self.names) or 0
+        self._spam = self.names.index(spam_among(self.names) or "")
         self._has_topics = len(self.names) > 2
         self.queries = (topic_weights, spam_weights) if self._has_topics else (spam_weights,)
 
@@ -182,4 +176,4 @@ class Spam(Topics):
 
 def auto_for(model: Model) -> type[Method]:
     names = [category.name for category in model.categories]
-    return Topics if len(names) < 2 or spam_category(names) is None else Spam
+    return Topics if len(names) < 2 or spam_among(names) is None else Spam

@@ -3,7 +3,6 @@
 import os
 import signal
 import sys
-from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
@@ -137,16 +136,10 @@ def tune_command(as_json: bool, **choices: Any) -> None:
 
 
 def _folders(sources: tuple[str, ...]) -> "Folders":
-    named = defaultdict(list)
-    for source in sources:
-        category, equals, path = source.partition("=")
-        if equals and not os.path.exists(source):
-            named[category].append(os.path.expanduser(path))
-        elif len(sources) == 1:
-            return source
-        else:
-            raise UsageError(f"{source!r} has no category; give one ROOT, or each as CATEGORY=PATH")
-    return named
+    roots, named = options.roots_and_named(sources)
+    if roots and len(sources) > 1:
+        raise UsageError(f"{roots[0]!r} has no category; give one ROOT, or each as CATEGORY=PATH")
+    return roots[0] if roots else {name: [p for c, p in named if c == name] for name, _ in named}
 
 
 def _say(table: "Table") -> None:

@@ -34,9 +34,7 @@ def import_command(
       nbstore import ~/Maildir
       nbstore import ham=mail/good spam=junk.mbox
     """
-    roots = [source for source in sources if "=" not in source or os.path.exists(source)]
-    pairs = (source.partition("=") for source in sources if source not in roots)
-    named = [(category, os.path.expanduser(path)) for category, _, path in pairs]
+    roots, named = options.roots_and_named(sources)
     with Workers(workers) as pool:
         job = Import(roots, named, pool, dry_run=dry_run)
         is_new = options.is_new_file(options.store_target())

@@ -1,7 +1,7 @@
 """Options that several commands share, and finding the store that they mean."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
@@ -141,6 +141,18 @@ def open_store_or_empty() -> "Store":
     except NotFoundError:
         return click.get_current_context().with_resource(Store(":memory:"))
     return store
+
+
+def roots_and_named(sources: Iterable[str]) -> tuple[list[str], list[tuple[str, str]]]:
+    """Arguments of the forms ROOT and CATEGORY=PATH, told apart."""
+    roots, named = [], []
+    for source in sources:
+        category, equals, path = source.partition("=")
+        if equals and not os.path.exists(source):
+            named.append((category, os.path.expanduser(path)))
+        else:
+            roots.append(source)
+    return roots, named
 
 
 def confirm(question: str, *, yes: bool) -> None:

@@ -12,6 +12,7 @@ from nbstore.cli.output import complain
 from nbstore.documents import limits
 from nbstore.errors import UsageError
 from nbstore.filtering import server_sockets
+from nbstore.names import spam_among
 
 
 @click.command("serve")
@@ -108,7 +109,7 @@ def serve_command(
     with Store(target, model, create=False, timeout=timeout / 2) as store:
         if per_user and model == "default" and model not in store.models():
             complain("there is no model 'default', so users without their own will get unsure")
-        elif SPAM not in store.categories():
+        elif not spam_among(store.categories()):
             complain(f"the model {model!r} has no category {SPAM!r}, so nothing is spam yet")
         service = Service(
             Models(store, method, per_user=per_user, max_models=max_models),

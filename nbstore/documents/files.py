@@ -9,7 +9,7 @@ from typing import BinaryIO, NamedTuple
 
 from nbstore.documents import limits, mbox
 from nbstore.documents.mail import Mail, too_large
-from nbstore.errors import NotFoundError
+from nbstore.errors import DocumentError, NotFoundError
 
 Identity = tuple[int, int]  # a device and an inode
 STANDARD_INPUT = "-"
@@ -24,7 +24,7 @@ _HOUSEKEEPING = re.compile(
 _PICTURE_OR_ARCHIVE = re.compile(
     r".*\.(png|jpe?g|gif|svg|webp|pdf|zip|gz|xz|bz2|docx|xlsx|mp[34])", re.IGNORECASE | re.DOTALL
 )
-NOT_TEXT = "not mail or text"
+NOT_TEXT, DELETED, HOUSEKEEPING = "not mail or text", "marked as deleted", "index or hidden file"
 
 
 class Item(NamedTuple):
@@ -66,11 +66,10 @@ def maildir_flags(name: str) -> str:
 
 def was_read(item: Item, mail: Mail) -> bool:
     """Whether a client has marked a message as read, in a Maildir, an mbox or Thunderbird's way."""
-    mozilla = mail.header("x-mozilla-status")
     return (
         "S" in maildir_flags(os.path.basename(item.source))
         or "R" in mail.header("status")
-        or mozilla.endswith(tuple("13579bdf"))
+        or bool(_mozilla_flags(mail) & 1)
     )
 
 
@@ -127,11 +126,11 @@ def _tree(root: str, leave_out: Collection[Identity]) -> Iterator[Item | Skipped
             if is_folder and maildir and name == "tmp":
                 yield Skipped(path, "unfinished deliveries")
             elif is_housekeeping(name) and not (is_folder and is_maildir(path)):
-                yield Skipped(path, "index or hidden file")
+                yield Skipped(path, HOUSEKEEPING)
             elif is_folder:
                 below.append((path, maildir and name in ("cur", "new")))
             elif holds_messages and "T" in maildir_flags(name):
-                yield Skipped(path, "marked as deleted")
+                yield Skipped(path, DELETED)
             elif not holds_messages and _PICTURE_OR_ARCHIVE.fullmatch(name):
                 yield Skipped(path, NOT_TEXT)
             else:
@@ -206,14 +205,30 @@ def read(item: Item | Skipped) -> Iterator[tuple[Item, Mail] | Skipped]:
                 for message in _stream(io.BytesIO(data), item):
                     yield from read(message)
                 return
+        if data.startswith(b"From ") and b"\n" not in data and b"\rFrom " in data:
+            raise DocumentError("an mbox whose lines end in CR alone; convert them to LF")
         mail = Mail(data)
     except Exception as error:
         yield failure(item.source, error)
         return
     if mail.is_binary and not item.is_message:
         yield Skipped(item.source, NOT_TEXT)
+    elif item.is_message and item.data and (reason := _left_in_mbox(mail)):
+        yield Skipped(item.source, reason)
     else:
         yield item, mail
+
+
+def _left_in_mbox(mail: Mail) -> str | None:
+    # Thunderbird keeps a moved or deleted message, marked, until it compacts the folder.
+    if _mozilla_flags(mail) & 8:
+        return DELETED
+    return HOUSEKEEPING if "x-imap" in mail.fields and "FOLDER INTERNAL" in mail.subject else None
+
+
+def _mozilla_flags(mail: Mail) -> int:
+    flags = mail.header("x-mozilla-status") if "x-mozilla-status" in mail.fields else ""
+    return int(flags, 16) if flags and re.fullmatch("[0-9a-fA-F]{4}", flags) else 0
 
 
 def _contents(item: Item) -> bytes:

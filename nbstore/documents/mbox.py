@@ -6,12 +6,18 @@ from typing import BinaryIO
 
 from nbstore.documents import limits
 
-# Not every writer quotes body lines, so "From " alone is no proof. A separator also has an
-# envelope's date or sender, and a header (or, after a date, an empty line) below it.
+# Not every writer quotes body lines, so "From " alone is no proof. A separator is an envelope
+# line in exactly the usual form, or has a date or a sender and a header (or an empty line) below.
 _FIELD = rb"(?:>From |[!-9;-~]{1,200}[ \t]{0,9}:)"
 _DATED = rb"[^\r\n]{0,300}? (?:Mon|Tue|Wed|Thu|Fri|Sat|Sun),? [^\r\n]{0,20}?\d:\d\d[^\r\n]{0,100}"
 _SENDER = rb" (?:-|MAILER-DAEMON|[^\s@]{1,200}@\S{1,200}) {0,9}"
-_SEPARATOR = rb"From(?= )(?:%b\r?\n(?=%b|\r?\n)|%b\r?\n(?=%b))" % (_DATED, _FIELD, _SENDER, _FIELD)
+_USUAL = rb" \S{1,200} {1,9}\w{3} \w{3} [ \d]\d \d\d:\d\d:\d\d \d{4}"
+_FORMS = (
+    _USUAL + rb"\r?\n",
+    _DATED + rb"\r?\n(?=%b|\r?\n)" % _FIELD,
+    _SENDER + rb"\r?\n(?=%b)" % _FIELD,
+)
+_SEPARATOR = rb"From(?= )(?:%b)" % b"|".join(_FORMS)
 _FIRST = re.compile(rb"(?:\xef\xbb\xbf)?[\r\n]{0,9}" + _SEPARATOR)
 _NEXT = re.compile(rb"\n" + _SEPARATOR)
 LOOKAHEAD = 1024

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from statistics import NormalDist
 
 from nbstore.errors import UsageError
-from nbstore.evaluation.metrics import share, spam_among
+from nbstore.evaluation.metrics import share
 from nbstore.evaluation.trials import Judged
+from nbstore.names import spam_among
 from nbstore.settings import NAIVE_BAYES, cutoff_key
 
 # A cut-off is chosen so that the true rate is within the wanted one four times in five.
@@ -191,5 +192,5 @@ def check_rate(rate: float | None) -> None:
 
 
 def goal_for(names: Sequence[str], rate: float | None) -> Goal:
-    spam = spam_among(names)
+    spam = spam_among(names) if len(names) == 2 else None
     return _FewWronglyCalled(names, rate, spam) if spam else _FewWrongVerdicts(names, rate)

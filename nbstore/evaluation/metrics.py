@@ -8,9 +8,8 @@ from itertools import groupby, pairwise
 from operator import itemgetter
 from typing import Any
 
-from nbstore.documents.folders import JUNK, role_of
 from nbstore.evaluation.trials import Judged
-from nbstore.names import UNSURE
+from nbstore.names import UNSURE, spam_among
 
 Point = tuple[float, float]
 BINS = 20
@@ -47,12 +46,6 @@ class Metrics:
 
 def share(part: int, whole: int) -> float | None:
     return part / whole if whole else None
-
-
-def spam_among(names: Sequence[str]) -> str | None:
-    """The unwanted one of a spam filter's two categories; None for any other model."""
-    junk = [name for name in names if role_of(name) == JUNK]
-    return junk[0] if len(names) == 2 and len(junk) == 1 else None
 
 
 def roc_curve(ranked: Iterable[tuple[Any, bool]]) -> list[Point]:

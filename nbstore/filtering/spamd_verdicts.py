@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from nbstore.classifiers.verdict import Clue, Verdict
 from nbstore.filtering import spamd, stamp
 from nbstore.filtering.spamd import THRESHOLD, Request
-from nbstore.names import UNSURE
+from nbstore.names import UNSURE, spam_among
 
 HAM, SPAM = "ham", "spam"
 
@@ -30,9 +30,9 @@ def points(verdict: Verdict | None) -> float:
     if verdict is None:
         return 0.0
     if verdict.category is None:
-        return (THRESHOLD - _STEP) * verdict.scores.get(SPAM, 0.0)
+        return (THRESHOLD - _STEP) * verdict.scores.get(spam_among(verdict.scores) or SPAM, 0.0)
     size = max(_STEP, THRESHOLD * verdict.score)
-    return THRESHOLD + size if verdict.category == SPAM else -size
+    return THRESHOLD + size if verdict.category == spam_among(verdict.scores) else -size
 
 
 def symbol(verdict: Verdict | None) -> str:

@@ -17,6 +17,7 @@ from nbstore.storage.transaction import Transaction
 Target = str | os.PathLike[str] | URL | Engine
 
 _URL = re.compile(r"[a-z][a-z0-9+]*://|(sqlite|postgres\w*)(\+\w+)?:", re.IGNORECASE)
+_HAS_PASSWORD = re.compile(r":[^/]*@|\bpassword=")  # a mistyped URL, so not to be shown or created
 _ALEMBIC = threading.Lock()  # its context is global
 _SCHEMA_LOCK = ""  # no model has this name
 
@@ -86,13 +87,13 @@ def _connect(target: Target, create: bool, timeout: float) -> Database:
         if not text:
             raise UsageError("the store's path is empty; give a path or a URL")
         if not (isinstance(target, str) and _URL.match(text)):
+            if _HAS_PASSWORD.search(text) and not os.path.exists(text):
+                raise _unreadable_url()
             return SQLiteDatabase(os.path.expanduser(text), create=create, timeout=timeout)
         try:
             target = make_url(text)
         except (exc.ArgumentError, ValueError):
-            raise UsageError(
-                "cannot read the store's URL; write postgresql://USER@HOST/DATABASE or a path"
-            ) from None
+            raise _unreadable_url() from None
     url = target.url if isinstance(target, Engine) else target
     backend = url.get_backend_name()
     if backend == "sqlite" and isinstance(target, Engine):
@@ -107,6 +108,12 @@ def _connect(target: Target, create: bool, timeout: float) -> Database:
 
         return PostgresDatabase(target, timeout=timeout)
     raise UsageError(f"cannot use this {backend} URL; write sqlite:///PATH or postgresql://...")
+
+
+def _unreadable_url() -> UsageError:
+    return UsageError(
+        "cannot read the store's URL; write postgresql://USER@HOST/DATABASE or a path"
+    )
 
 
 def _migrate(database: Database) -> None:

@@ -10,7 +10,7 @@ def test_text_is_counted_by_document_and_by_occurrence(store):
     store.learn("Cheap cheap pills", "spam")
     store.learn("cheap flights", "spam")
     assert views(store) == recount(
-        [("cheap cheap pills".split(), "spam"), (["cheap", "flights"], "spam")]
+        [(["cheap", "cheap", "pills"], "spam"), (["cheap", "flights"], "spam")]
     )
     assert [
         store.count("cheap", "spam"),

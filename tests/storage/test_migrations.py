@@ -19,7 +19,7 @@ NEXT = f"{int(schema.REVISION) + 1:04}"
 
 
 def test_the_code_expects_the_last_revision():
-    assert REVISIONS == [f"{number:04}" for number in range(1, int(schema.REVISION) + 1)]
+    assert [f"{number:04}" for number in range(1, int(schema.REVISION) + 1)] == REVISIONS
 
 
 def test_the_migrations_build_exactly_the_declared_schema(db, store):
@@ -45,7 +45,7 @@ def test_a_stored_database_of_each_revision_opens_whole(db, backend, revision):
         )
     nbstore.upgrade(db)
     with Store(db, create=False) as store:
-        ham, spam = "lunch on friday".split(), "cheap cheap pills 免".split()
+        ham, spam = ["lunch", "on", "friday"], ["cheap", "cheap", "pills", "免"]
         assert views(store) == recount([(ham, "ham"), (spam, "spam")])
         assert store.check().ok and store.settings["threshold.weighted.spam"] == 3
         assert NaiveBayes(store).classify("lunch").category == "ham"

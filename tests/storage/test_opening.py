@@ -83,6 +83,8 @@ def test_a_file_that_is_no_store_is_left_alone(tmp_path):
         ("postgresql://user:a@hunter2@127.0.0.1/db", UsageError, "%40"),
         ("postgresql://user:hunter2@127.0.0.1:{port}/db", StoreUnavailableError, "server is up"),
         ("postgres://127.0.0.1:{port}/db?password=hunter2", StoreUnavailableError, "server is up"),
+        ("postgresql//user:hunter2@127.0.0.1/db", UsageError, "URL"),
+        ("host=127.0.0.1 password=hunter2", UsageError, "URL"),
         ("", UsageError, "empty"),
         ("{folder}", StoreError, "folder"),
         ("{folder}/missing/store.db", NotFoundError, "create the folder"),
