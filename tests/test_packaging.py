@@ -22,7 +22,8 @@ def test_a_wheel_built_from_the_sdist_imports_and_classifies_outside_the_checkou
     assert wanted <= shipped
 
     code = (
-        "import nbstore.migrations, sys; from nbstore.cli import run; print(nbstore.migrations.__file__);"
+        "import nbstore.migrations, sys; from nbstore.cli import run;"
+        "print(nbstore.migrations.__file__);"
         "run(['import', sys.argv[1] + '/mail']); run(['classify', sys.argv[1] + '/new'])"
     )
     output = subprocess.check_output(

@@ -46,27 +46,27 @@ _LINK = Looks(colour="")
 class Page(NamedTuple):
     text: str
     links: list[str]
-    has_hidden_text: bool
+    hidden_text: str
 
 
 def read(markup: str) -> Page:
     """The visible text of a page in lower case, and the addresses that it links to or loads."""
-    pieces = _MARKUP.split(markup.lower(), limits.HTML_TAGS)
+    # A comment that is never closed ends with its tag, or it would swallow the message.
+    closed, end, rest = markup.lower().rpartition("-->")
+    pieces = _MARKUP.split(closed + end + rest.replace("<!--", "<!"), limits.HTML_TAGS)
     texts, names, attributes = pieces[::4], pieces[2::4], pieces[3::4]
     if len(names) == limits.HTML_TAGS:
         texts[-1] = ""
     sheet = Sheet("".join(piece.partition(">")[2] for piece in filter(None, pieces[1::4])))
     distinct = dict.fromkeys(filter(None, attributes))
     looks = {each: found for each in distinct if (found := sheet.looks(each))}
-    has_hidden_text = _may_hide(looks, sheet) and _blank_hidden(
-        texts, names, attributes, looks, sheet
-    )
+    hidden = _take_hidden(texts, names, attributes, looks, sheet) if _may_hide(looks, sheet) else []
 
     # Only a block breaks a word.
     flow = [""] * (len(texts) + len(names))
     flow[::2], flow[1::2] = texts, map(_BREAKS.get, names, repeat(""))
     links = _TARGET.findall(_unescaped(" ".join(distinct)))
-    return Page(_unescaped("".join(flow)), links, has_hidden_text)
+    return Page(_unescaped("".join(flow)), links, _unescaped(" ".join(hidden)))
 
 
 def _unescaped(text: str) -> str:
@@ -83,11 +83,11 @@ def _may_hide(looks: dict[str, Looks], sheet: Sheet) -> bool:
     )
 
 
-def _blank_hidden(
+def _take_hidden(
     texts: list[str], names: list[str], attributes: list[str], looks: dict[str, Looks], sheet: Sheet
-) -> bool:
-    """Empty the texts that a reader cannot see, and tell whether there were any."""
-    found = False
+) -> list[str]:
+    """Take out the texts that a reader cannot see."""
+    found = []
     page = Looks(False, False, "", WHITE)
     opened = [("", page, False)]  # each element's name, looks, and whether its text is hidden
     depths: defaultdict[str, list[int]] = defaultdict(list)
@@ -115,7 +115,8 @@ def _blank_hidden(
             depths[name].append(len(opened))
             opened.append((name, now, is_hidden))
         if opened[-1][2] and texts[after].replace("&nbsp;", "").strip():
-            texts[after], found = "", True
+            found.append(texts[after])
+            texts[after] = ""
     return found
 
 

@@ -26,6 +26,7 @@ _BETWEEN_DELIMITERS = re.compile(r'[^"<>()@,]+')
 _KINDS = bytes.maketrans((digits + ascii_lowercase).encode(), b"9" * 10 + b"a" * 26)
 _ADDRESSES_PER_FIELD = 20
 _OPENING_WORDS = 4
+_HIDDEN_CHARACTERS = 500
 _RECIPIENTS = ("0", "1", "2-3", "4-7", "8+")
 _EXCLAMATIONS = ("none", "rare", "some", "many", "very many")
 _BODY_MARKS = ("!", "!!", "$", "%", "?", "|", '"')
@@ -75,10 +76,14 @@ def _read_parts(mail: Mail, count_words: CountWords) -> tuple[str, list[str], li
             if part.media_type == "text/html":
                 from nbstore.documents import html
 
-                text, targets, has_hidden_text = html.read(text)
+                text, targets, hidden = html.read(text)
                 links += targets
-                if has_hidden_text:
+                if hidden:
                     tagged.append("html:hidden")
+                if hidden and not text.strip():  # it is all there is, but it still votes apart
+                    tagged += [
+                        f"hidden:{word}" for word in count_words(hidden[:_HIDDEN_CHARACTERS])
+                    ]
             texts.append(text[:room])
             room -= len(text)
     return "\n".join(texts), links, tagged

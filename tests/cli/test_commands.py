@@ -153,7 +153,10 @@ def test_stats_and_top(trained):
 
 
 def test_sql_prints_a_table_csv_or_json(trained):
-    query = "SELECT category, sum(documents) AS n, NULL AS n, 0.5 AS half FROM category_counts WHERE category LIKE '%m' GROUP BY 1 ORDER BY 1;"
+    query = (
+        "SELECT category, sum(documents) AS n, NULL AS n, 0.5 AS half"
+        " FROM category_counts WHERE category LIKE '%m' GROUP BY 1 ORDER BY 1;"
+    )
     assert nbstore_json("sql", query)[1] == {"category": "spam", "n": 40, "n:3": None, "half": 0.5}
     assert nbstore("sql", "--csv", stdin=query.encode()).stdout.split()[1] == b"ham,40,,0.5"
     assert nbstore("sql", query).stdout.splitlines()[2].split() == [b"spam", b"40", b"0.5"]

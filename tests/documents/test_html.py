@@ -17,7 +17,9 @@ def seen(markup):
         "cheap<br/>pills",
         "<table><tr><td>cheap<td>pills</table>",
         "<div>cheap</div>pills",
-        "<head><title>no</title><style>p {color: red}</style></head>cheap <script>no('<p>')</script>pills",
+        "<head><title>no</title><style>p {color: red}</style></head>cheap pills",
+        "cheap <script>no('<p>')</script>pills",
+        "<!-- closed -->cheap <!--never closed>pills",
         '<a title="a > <p> b">cheap</a> pills',
     ],
 )
@@ -44,7 +46,7 @@ def test_markup_neither_splits_nor_joins_nor_adds_words(markup):
 )
 def test_hidden_text_is_left_out_and_noted(hidden):
     page = html.read(f"<body>cheap {hidden} pills")
-    assert (words(page.text), page.has_hidden_text) == (["cheap", "pills"], True)
+    assert words(page.text) == ["cheap", "pills"] and "a" in words(page.hidden_text)
 
 
 @pytest.mark.parametrize(

@@ -61,8 +61,9 @@ ORIGINAL = message(
         ),
         *(
             lambda m, tag=tag: m.replace(b"Subject: ", b"Subject: " + tag + b" ")
-            for tag in b"[SPAM]|***SPAM***|*****SPAM*****|*** SPAM ***|{Spam?}|[SPAM 5.3]|SPAM:|[Junk]"
-            b"|[Suspected Spam]|***SPAM(7.1)***|[SPAM-HIGH]|[spam] [Bulk]|**SPAM** (6.2)|???UNSURE???"
+            for tag in b"[SPAM]|***SPAM***|*****SPAM*****|*** SPAM ***|{Spam?}|[SPAM 5.3]|SPAM:"
+            b"|[Suspected Spam]|***SPAM(7.1)***|[SPAM-HIGH]|[spam] [Bulk]|**SPAM** (6.2)"
+            b"|[Junk]|???UNSURE???"
             b"|[SPAM:###]|[Possible SPAM]|=?utf-8?q?=5BSPAM=5D?=".split(b"|")
         ),
     ],
@@ -140,11 +141,17 @@ def test_a_message_with_no_header_stays_itself_in_a_mailbox():
 
 
 def test_features_say_where_they_came_from():
-    pdf = b"Content-Type: application/pdf\nContent-Disposition: attachment; filename*=utf-8''re%C3%A7u.PDF\n\nbinary"
+    pdf = (
+        b"Content-Type: application/pdf\n"
+        b"Content-Disposition: attachment; filename*=utf-8''re%C3%A7u.PDF\n\nbinary"
+    )
     html = b'Content-Type: text/html\n\n<a href="https://www.shop.example/x">buy</a>'
     raw = multipart(b"\nsee http://Plain.example/page", html, pdf)
     raw = re.sub(rb"Subject: .*", b"Subject: =?iso-8859-1?B?SW52b2ljZQ==?= due", raw)
-    expected = "subject:invoice subject:due from:ham.example url:plain.example url:shop.example buy attachment:.pdf attachment:application/pdf"
+    expected = (
+        "subject:invoice subject:due from:ham.example url:plain.example url:shop.example buy"
+        " attachment:.pdf attachment:application/pdf attachment:reçu"
+    )
     assert set(expected.split()) <= bag(raw).keys()
     assert not {"binary", "href", "invoice"} & bag(raw).keys()
 
@@ -161,7 +168,7 @@ BASE64 = {"Content_Transfer_Encoding": "base64"}
         message(body=b"aGVsbG8=\nIHdvbmRlcmZ1bCB3b3JsZA", **BASE64),
         message(body=b"aGVsbG8gd29uZGVyZnVs\n\n-- \nworld list footer\n", **BASE64),
         message(
-            body=b"aGVsbG8gd29uZGVyZnVs\n_______________________________________________\nworld list\n",
+            body=b"aGVsbG8gd29uZGVyZnVs\n" + b"_" * 47 + b"\nworld list\n",
             **BASE64,
         ),
         message(body=b"aGVsbG8gd29uZGVyZnVs\n\nworld\n", **BASE64),
@@ -240,6 +247,13 @@ def test_a_charset_may_be_missing_wrong_or_unknown(text, encoding, label):
 def test_a_part_in_another_form_of_unicode_is_read(label):
     body = base64.b64encode("café ouvert".encode(label))
     assert "café" in bag(message(body=body, Content_Type=f"text/plain; charset={label}", **BASE64))
+
+
+def test_hidden_text_never_counts_as_a_word():
+    hidden = "<p style='display:none'>poison</p>"
+    beside, alone = (bag(message(body=b, Content_Type="text/html")) for b in (hidden + "x", hidden))
+    assert [feature for feature in beside if "poison" in feature] == [] and "html:hidden" in beside
+    assert [feature for feature in alone if "poison" in feature] == ["hidden:poison"]
 
 
 def test_a_nul_does_not_turn_utf_8_into_noise():

@@ -50,7 +50,8 @@ def test_eight_writers_beside_readers_give_exact_counts(db, store, writers):
         for reader in readers:
             reader.result()
     ledger = store.sql(
-        "SELECT d.id, c.name FROM nbstore_documents d JOIN nbstore_categories c ON c.id = category_id"
+        "SELECT d.id, c.name FROM nbstore_documents d"
+        " JOIN nbstore_categories c ON c.id = category_id"
     )
     assert len(ledger) > 20
     assert views(store) == recount((features(row["id"]), row["name"]) for row in ledger)

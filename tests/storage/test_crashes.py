@@ -13,9 +13,10 @@ from nbstore.errors import NotFoundError
 from tests.support import nbstore, views, write_folders
 
 KILLS = int(os.environ.get("NBSTORE_KILLS", "2"))
-# Most of a short command's time goes on imports, where a kill proves nothing. The clock starts after.
+# A kill while modules load proves nothing, so the clock starts after that.
 WARM = """
-import alembic.command, nbstore.storage.store, nbstore.storage.postgres, nbstore.importing, nbstore.cli
+import alembic.command, nbstore.storage.store, nbstore.storage.postgres
+import nbstore.importing, nbstore.cli
 print(flush=True)
 nbstore.cli.main()
 """
