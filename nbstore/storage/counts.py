@@ -53,7 +53,7 @@ def _add_to_category(_: Dialect) -> Any:
     return categories.update().where(categories.c.id == bindparam("category")).values(sums)
 
 
-def _delete_empty_categories(_: Dialect) -> Any:
+def delete_empty_categories(_: Dialect) -> Any:
     return categories.delete().where(in_model(categories), categories.c.documents <= 0)
 
 
@@ -104,7 +104,7 @@ class CountWriter:
     def finish(self) -> None:
         self._flush()
         if self._has_removed:
-            self._transaction.run(_delete_empty_categories, model=self._model)
+            self._transaction.run(delete_empty_categories, model=self._model)
         self._transaction.run(_add_to_vocabulary, model=self._model, more=self._new_features)
 
     def _tally(self, tallies: Tallies, entry: Entry) -> None:

@@ -13,6 +13,7 @@ from nbstore.settings import FEATURE_DEFAULTS, Settings
 from nbstore.storage import expiry, learning, ledger
 from nbstore.storage import model as models
 from nbstore.storage.batch import CORRECTION, IMPORT, Batch, Entry, unpacked
+from nbstore.storage.counts import CountWriter, delete_empty_categories
 from nbstore.storage.learning import Rule
 from nbstore.storage.model import Model
 from nbstore.storage.transaction import Row, Transaction
@@ -27,7 +28,11 @@ def dump(transaction: Transaction, model: Model) -> Iterator[bytes]:
         return orjson.dumps(record, option=orjson.OPT_APPEND_NEWLINE)
 
     yield line(
-        nbstore_dump=FORMAT, model=model.name, settings=model.settings.stored, horizon=model.horizon
+        nbstore_dump=FORMAT,
+        model=model.name,
+        settings=model.settings.stored,
+        horizon=model.horizon,
+        categories=[category.name for category in sorted(model.categories)],
     )
     lines = 1
     for entry in ledger.entries(transaction, model):
@@ -77,6 +82,7 @@ class Loader:
             raise _damaged(f"it is cut short after line {number}" if number else "it is empty")
         self._write()
         model = self._model()
+        self._transaction.run(delete_empty_categories, model=model.id)
         # The dump's own documents may lie behind its horizon, so that comes last.
         model = model._replace(horizon=max(model.horizon, self._horizon))
         models.save(self._transaction, model)
@@ -102,6 +108,10 @@ class Loader:
                 "features do not match; load it into a new model with --model"
             )
         models.save(self._transaction, model._replace(settings=Settings(theirs.stored | ours)))
+        # Queries sum in the order of the ids, so keeping it keeps every score to the last bit.
+        counts = CountWriter(self._transaction, model)
+        for name in record["categories"]:
+            counts.category_id(checked("category", name))
 
     def _take_document(self, record: dict[str, Any]) -> None:
         id, category, origin, received, learned, extractor, source = (record[key] for key in _LABEL)

@@ -79,7 +79,9 @@ def test_served_verdicts_equal_single_and_bulk_ones(existing):
 
 @given(st.sampled_from(["spam", "ham", "travel", None]), st.floats(0, 1))
 def test_only_sure_spam_scores_above_the_threshold(category, score):
-    verdict = Verdict(category, category or "spam", {"spam": score, category: score}, "auto")
+    verdict = Verdict(
+        category, category or "spam", {"spam": score, category or "ham": score}, "auto"
+    )
     _, flag, _, points, _, threshold = spamd.spam_field(spamd_verdicts.points(verdict)).split()
     assert float(points) != float(threshold)
     assert (flag == "True") == (float(points) > float(threshold)) == (category == "spam")
