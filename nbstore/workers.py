@@ -2,6 +2,7 @@
 
 import gc
 import os
+import pickle
 import signal
 import sys
 import threading
@@ -87,7 +88,7 @@ class Workers:
         if (pool := self._pool) is None:
             return ((task, function(task)) for task in tasks)
 
-        pending: deque[tuple[Task, Future[Result] | None, int]] = deque()
+        pending: deque[tuple[Task, Future[bytes] | None, int]] = deque()
 
         def submit() -> None:
             # Messages cut from an mbox wait in this process, and some are huge.
@@ -97,7 +98,7 @@ class Workers:
             ):
                 for task in islice(tasks, 1):
                     chunk = chunk_of(task)
-                    future = pool.submit(function, task) if chunk else None
+                    future = pool.submit(_pickled, function, task) if chunk else None
                     pending.append((task, future, sum(map(size_of, chunk))))
                     break
                 else:
@@ -109,7 +110,7 @@ class Workers:
             try:
                 while pending:
                     task, future, _ = pending.popleft()
-                    result = future.result() if future else function(task)
+                    result = pickle.loads(future.result()) if future else function(task)
                     submit()
                     yield task, result
             except BrokenExecutor:
@@ -130,6 +131,11 @@ class Workers:
         self._pool = ProcessPoolExecutor(self._count, context, _prepare_worker)
         # A result arrives in many small reads, and each would wait 5 ms for this thread's turn.
         sys.setswitchinterval(0.0002)
+
+
+def _pickled(function: Callable[[Task], Result], task: Task) -> bytes:
+    """A result waits its turn as a pickle, in a fifth of the memory that its objects take."""
+    return pickle.dumps(function(task), pickle.HIGHEST_PROTOCOL)
 
 
 def _prepare_worker() -> None:

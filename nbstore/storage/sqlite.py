@@ -98,7 +98,7 @@ class SQLiteDatabase(Database):
             address, self.timeout, uri=True, isolation_level=None, check_same_thread=False
         )
         connection.execute("PRAGMA synchronous = FULL")
-        connection.execute("PRAGMA cache_size = -24000")
+        connection.execute("PRAGMA cache_size = -12000")
         connection.execute("PRAGMA temp_store = MEMORY")
         connection.execute("PRAGMA journal_size_limit = 4194304")
         return connection
