@@ -2,7 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass
-from enum import Enum, auto
+from enum import IntEnum, auto
 from typing import Any, NamedTuple
 
 from sqlalchemy import (
@@ -31,7 +31,7 @@ from nbstore.storage.transaction import Transaction
 Histograms = dict[int, dict[int, int]]
 
 
-class Scope(Enum):
+class Scope(IntEnum):
     MODEL = auto()  # every feature
     FEATURES = auto()  # those in :keys
     LEFT_OUT = auto()  # those in :keys, less the document in :pairs, of the category :held

@@ -81,7 +81,7 @@ class Mail:
         """The decoded value of the first field with this lower-case name, or ""."""
         value = first(self.fields, name)
         if value.isascii():
-            return readable(value).strip()
+            return readable(value).strip() if value else ""
         charset = parameter(self.data[: self.body_start + 2000].decode("latin-1"), "charset")
         return readable(value, charset.lower()).strip()
 

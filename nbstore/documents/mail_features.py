@@ -91,7 +91,7 @@ def _read_parts(mail: Mail, count_words: CountWords) -> tuple[str, list[str], li
 
 def _links(text: str) -> list[str]:
     tagged: list[str] = []
-    for host in map(str.lower, _URL_HOST.findall(text)):
+    for host in map(str.lower, _URL_HOST.findall(text) if "://" in text else ()):
         # Hosts are for users to query (errors +0%); their endings cover new hosts: errors +2%.
         tagged += (f"url:{host}", "url:(number)" if host[-1].isdigit() else f"url:{_suffix(host)}")
     return tagged

@@ -28,8 +28,12 @@ class Database(ABC):
         self._closed = False
 
     @abstractmethod
-    def _borrowed(self, connection: Any, info: dict[Any, Any]) -> AbstractContextManager[object]:
-        """Put a pooled connection under our control, and hand it back as it was."""
+    def _borrow(self, connection: Any, info: dict[Any, Any]) -> Any:
+        """Put a pooled connection under our control. The result goes to `_hand_back`."""
+
+    @abstractmethod
+    def _hand_back(self, connection: Any, state: Any) -> None:
+        """Leave the connection as it was."""
 
     @abstractmethod
     def _explained(self, error: Exception) -> NBStoreError:
@@ -65,14 +69,8 @@ class Database(ABC):
     def _after_write(self, connection: Any) -> None:
         return
 
-    @contextmanager
-    def errors(self) -> Iterator[None]:
-        try:
-            yield
-        except exc.DBAPIError as error:
-            raise self._explained(error.orig or error) from None
-        except (self.driver_error, exc.TimeoutError) as error:
-            raise self._explained(error) from None
+    def translated(self, error: Exception) -> NBStoreError:
+        return self._explained(getattr(error, "orig", None) or error)
 
     @contextmanager
     def connect(self, begin: str = "") -> Iterator[Transaction]:
@@ -84,26 +82,31 @@ class Database(ABC):
             self._inherited.append(self.engine.pool)
             self.engine.dispose(close=False)
             self._process = os.getpid()
-        with self.errors():
+        # Every verdict comes through here, so this nests no further context managers.
+        try:
             pooled = self.engine.raw_connection()
             connection: Any = pooled.driver_connection
+            state = self._borrow(connection, pooled.info)
             try:
-                with self._borrowed(connection, pooled.info):
-                    try:
-                        if begin:
-                            connection.execute(begin)
-                        yield Transaction(connection, self.statements)
-                        connection.commit()
-                    except BaseException:
-                        with suppress(self.driver_error):
-                            connection.rollback()
-                        raise
-                    if begin == self.begin_write:
-                        self._after_write(connection)
+                if begin:
+                    connection.execute(begin)
+                yield Transaction(connection, self.statements)
+                connection.commit()
+                if begin == self.begin_write:
+                    self._after_write(connection)
+            except BaseException:
+                with suppress(self.driver_error):
+                    connection.rollback()
+                raise
             finally:
-                if getattr(connection, "closed", False):
-                    pooled.invalidate()
-                pooled.close()
+                try:
+                    self._hand_back(connection, state)
+                finally:
+                    if getattr(connection, "closed", False):
+                        pooled.invalidate()
+                    pooled.close()
+        except (self.driver_error, exc.DBAPIError, exc.TimeoutError) as error:
+            raise self.translated(error) from None
 
     def read(self) -> AbstractContextManager[Transaction]:
         """One snapshot. It never waits for a writer."""

@@ -125,7 +125,7 @@ def _migrate(database: Database) -> None:
     with _ALEMBIC, database.turn():
         database.prepare()
         try:
-            with database.errors(), database.engine.connect() as connection, connection.begin():
+            with database.engine.connect() as connection, connection.begin():
                 driver: Any = connection.connection.driver_connection
                 driver.rollback()  # the caller's Engine may have begun in its own way
                 driver.execute(database.begin_write)
@@ -137,11 +137,13 @@ def _migrate(database: Database) -> None:
                     _refuse_newer(database.name, revision or REVISION)
                     config.attributes["connection"] = connection
                     command.upgrade(config, REVISION)
-        except StoreUnavailableError:
-            raise
         except Exception as error:
+            is_drivers = isinstance(error, database.driver_error | exc.DBAPIError)
+            cause = database.translated(error) if is_drivers else error
+            if isinstance(cause, StoreUnavailableError):
+                raise cause from None
             raise StoreError(
-                f"the migration failed and changed nothing: {first_line(error)}"
+                f"the migration failed and changed nothing: {first_line(cause)}"
             ) from error
 
 

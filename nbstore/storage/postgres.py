@@ -2,8 +2,7 @@
 
 import select
 import zlib
-from collections.abc import Generator, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Generator, Iterable
 from typing import Any
 
 from sqlalchemy import URL, Engine, create_engine, event, exc
@@ -61,16 +60,16 @@ class PostgresDatabase(Database):
             f"SET LOCAL lock_timeout = {max(1, int(timeout * 1000))}"
         )
 
-    @contextmanager
-    def _borrowed(self, connection: Any, info: dict[Any, Any]) -> Iterator[None]:
-        autocommit, connection.autocommit = connection.autocommit, True
-        try:
-            yield
-        finally:
-            if connection.info.transaction_status == psycopg.pq.TransactionStatus.IDLE:
-                connection.autocommit = autocommit
-            else:
-                connection.close()
+    def _borrow(self, connection: Any, info: dict[Any, Any]) -> bool:
+        autocommit: bool = connection.autocommit
+        connection.autocommit = True
+        return autocommit
+
+    def _hand_back(self, connection: Any, state: bool) -> None:
+        if connection.info.transaction_status == psycopg.pq.TransactionStatus.IDLE:
+            connection.autocommit = state
+        else:
+            connection.close()
 
     def lock(self, transaction: Transaction, names: Iterable[str]) -> None:
         # One writer a model means no deadlock between upserts, and advisory locks queue fairly.

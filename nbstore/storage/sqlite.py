@@ -66,6 +66,7 @@ class SQLiteDatabase(Database):
                 pool_size=size,
                 max_overflow=overflow,
                 pool_use_lifo=True,
+                pool_reset_on_return=None,
             )
         super().__init__(engine, owns_engine=engine is not target, timeout=timeout)
 
@@ -103,21 +104,18 @@ class SQLiteDatabase(Database):
         connection.execute("PRAGMA journal_size_limit = 4194304")
         return connection
 
-    @contextmanager
-    def _borrowed(self, connection: Any, info: dict[Any, Any]) -> Iterator[None]:
+    def _borrow(self, connection: Any, info: dict[Any, Any]) -> int | None:
         if "nbstore" not in info:
             _add_missing_functions(connection)
             info["nbstore"] = True
-        if not (self._read_only and self.path and not os.path.exists(self.path + "-wal")):
-            yield
-            return
-        # This reader takes no locks, so it has to notice a writer that came by.
-        before = os.stat(self.path).st_mtime_ns
-        try:
-            yield
-        finally:
-            if os.stat(self.path).st_mtime_ns != before:
-                raise StoreUnavailableError(f"{self.name} changed while it was read; try again")
+        if self._read_only and self.path and not os.path.exists(self.path + "-wal"):
+            # This reader takes no locks, so it has to notice a writer that comes by.
+            return os.stat(self.path).st_mtime_ns
+        return None
+
+    def _hand_back(self, connection: Any, state: int | None) -> None:
+        if state is not None and os.stat(self.path or "").st_mtime_ns != state:
+            raise StoreUnavailableError(f"{self.name} changed while it was read; try again")
 
     @contextmanager
     def turn(self) -> Iterator[None]:
