@@ -13,9 +13,9 @@ _SEVEN_BIT = ("iso2022", "hz", "utf-7", "utf-16", "utf-32")
 # A short Windows-1252 text is valid in every other Latin code page too, and would be mistaken.
 _LIKELY = (
     *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"),
-    *("cp1251", "koi8-r", "cp1253", "cp1255", "cp1256", "cp874", "gb18030", "big5", "cp932"),
-    *("euc-jp", "iso-2022-jp", "cp949"),
+    *("gb18030", "big5", "cp932", "euc-jp", "iso-2022-jp", "cp949"),
 )
+_OTHER_ALPHABETS = ("cp1251", "koi8-r", "cp1253", "cp1255", "cp1256", "cp874")
 
 
 def decode(data: bytes) -> str | None:
@@ -27,7 +27,8 @@ def decode(data: bytes) -> str | None:
 def _detected(data: bytes) -> str | None:
     import chardet
 
-    return chardet.detect(data, include_encodings=_LIKELY)["encoding"]
+    others = _OTHER_ALPHABETS if not data.isascii() and _NOT_WESTERN[0].search(data) else ()
+    return chardet.detect(data, include_encodings=_LIKELY + others)["encoding"]
 
 
 def decode_labelled(data: bytes, label: str) -> str:

@@ -100,12 +100,21 @@ def test_the_recipes_for_ids_are_fixed():
     [
         "Le café est fermé à côté.\r\nGrüße — “naïve” señor\r\n",
         "Résumé attached",
+        "déjà vu",
+        "ÉTÉ À PARIS",
         "A piñata costs £5 or €6",
     ],
 )
 def test_a_text_file_is_the_same_in_any_encoding(text, encoding):
     assert bag(text.encode(encoding)) == bag(text.encode()) == extract(text, FeatureSettings())
     assert Mail(text.encode(encoding)).id == Mail(text.replace("\r", "").encode()).id
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"), [("Привет, как твои дела сегодня", "cp1251"), ("我们明天下午开会", "gbk")]
+)
+def test_a_text_file_in_another_scripts_code_page_is_read(text, encoding):
+    assert Mail(text.encode(encoding)).text == text
 
 
 def test_a_mail_saved_as_utf_16_is_the_same_mail():
