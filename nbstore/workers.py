@@ -8,7 +8,7 @@ import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from itertools import chain, islice
+from itertools import chain
 from typing import TYPE_CHECKING, Self, TypeVar
 
 from nbstore.documents.files import Item, Skipped
@@ -96,13 +96,11 @@ class Workers:
                 len(pending) < self._count
                 or sum(entry[2] for entry in pending) < _TASKS_AHEAD * _CHUNK_BYTES
             ):
-                for task in islice(tasks, 1):
-                    chunk = chunk_of(task)
-                    future = pool.submit(_pickled, function, task) if chunk else None
-                    pending.append((task, future, sum(map(size_of, chunk))))
-                    break
-                else:
+                if (task := next(tasks, None)) is None:
                     return
+                chunk = chunk_of(task)
+                future = pool.submit(_pickled, function, task) if chunk else None
+                pending.append((task, future, sum(map(size_of, chunk))))
 
         def results() -> Iterator[tuple[Task, Result]]:
             from concurrent.futures import BrokenExecutor
@@ -134,7 +132,7 @@ class Workers:
 
 
 def _pickled(function: Callable[[Task], Result], task: Task) -> bytes:
-    """A result waits its turn as a pickle, in a fifth of the memory that its objects take."""
+    """A result waits its turn as a pickle, which takes less memory than its objects."""
     return pickle.dumps(function(task), pickle.HIGHEST_PROTOCOL)
 
 

@@ -1,7 +1,7 @@
 """The default method, in two forms: spam against the rest, and topics.
 
 Both read `weight`, in which a long document counts for less. Their constants were chosen by
-cross-validation on training data alone; docs/methods.md has the formulas and what each part earns.
+cross-validation on training data; docs/methods.md has the formulas, and docs/accuracy.md how.
 """
 
 import math

@@ -104,12 +104,17 @@ def _chosen(name: str) -> str | None:
 def store_target(*, create: bool = False) -> str:
     if (chosen := _chosen("db")) is not None:
         return chosen
+    return data_path("store.db", create=create)
+
+
+def data_path(name: str, *, create: bool) -> str:
+    """A file's path in the user's data folder, which `create` makes if need be."""
     import platformdirs
 
     folder = platformdirs.user_data_dir("nbstore")
     if create:
         os.makedirs(folder, mode=0o700, exist_ok=True)
-    return os.path.join(folder, "store.db")
+    return os.path.join(folder, name)
 
 
 def model_name() -> str:

@@ -140,10 +140,6 @@ def _listening(
     if port is not None:
         return server_sockets.on_port(host or "127.0.0.1", port)
     if path is None:
-        import platformdirs
-
         # Unlike the runtime folder, this is known to a delivery agent with no environment.
-        folder = platformdirs.user_data_dir("nbstore")
-        os.makedirs(folder, mode=0o700, exist_ok=True)
-        path = os.path.join(folder, "spamd.sock")
+        path = options.data_path("spamd.sock", create=True)
     return server_sockets.on_path(os.path.abspath(os.path.expanduser(path)), int(mode or "600", 8))

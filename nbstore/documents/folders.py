@@ -10,6 +10,7 @@ from nbstore.documents import files, mbox
 from nbstore.documents.charsets import decode_labelled
 from nbstore.documents.files import Item, Skipped
 from nbstore.errors import NotFoundError, UsageError
+from nbstore.names import UNSURE
 
 INBOX, JUNK, ARCHIVE, NO_VOTE = "INBOX", "Junk", "Archive", "no vote"
 _USUAL_NAMES = {
@@ -177,7 +178,7 @@ def _children(root: str, mapping: Mapping[str, str]) -> Iterator[Labelled]:
     for entry in sorted(os.listdir(root)):
         path = os.path.join(root, entry)
         name = folder_name(_MBOX_SUFFIX.sub("", entry))
-        usable = not files.is_housekeeping(entry) and name.casefold() != "unsure"
+        usable = not files.is_housekeeping(entry) and name.casefold() != UNSURE
         if usable and (os.path.isdir(path) or _is_mbox(path)):
             yield Labelled(mapping.get(name, name), path)
         else:

@@ -18,8 +18,9 @@ from nbstore.storage.batch import Entry, Tallies, unpacked
 from nbstore.storage.counts import COUNTS, TOTALS
 from nbstore.storage.dialects import Dialect, in_model
 from nbstore.storage.model import Model
+from nbstore.storage.rows import DeleteRow, PutRow
 from nbstore.storage.schema import categories, feature_counts
-from nbstore.storage.transaction import Row, Transaction
+from nbstore.storage.transaction import Query, Row, Transaction
 
 _EXAMPLES = 50
 
@@ -50,23 +51,6 @@ def _page_of_counts(_: Dialect) -> Any:
     return rows.order_by(*key).limit(literal_column("5000"))
 
 
-def _put_count(dialect: Dialect) -> Any:
-    return ledger.upsert(dialect, feature_counts)
-
-
-def _put_category(dialect: Dialect) -> Any:
-    return ledger.upsert(dialect, categories)
-
-
-def _delete_count(_: Dialect) -> Any:
-    key = (column == bindparam(column.name) for column in feature_counts.primary_key)
-    return feature_counts.delete().where(*key)
-
-
-def _delete_category(_: Dialect) -> Any:
-    return categories.delete().where(categories.c.id == bindparam("category"))
-
-
 def _set_vocabulary(_: Dialect) -> Any:
     mine = schema.models.c.id == bindparam("model")
     return schema.models.update().where(mine).values(vocabulary=bindparam("size"))
@@ -77,7 +61,7 @@ class Checker:
 
     def __init__(self, transaction: Transaction, model: Model, *, repair: bool) -> None:
         self._transaction, self._model, self._repair = transaction, model, repair
-        self._names = {category.id: category.name for category in model.categories}
+        self._names = model.category_names
         self._totals: dict[int, list[int]] = {}
         self.result = CheckResult()
 
@@ -153,7 +137,8 @@ class Checker:
                 if self._repair:
                     key = {"model_id": self._model.id, "feature": feature, "category_id": category}
                     values = dict(zip(COUNTS, true or (), strict=False))
-                    self._transaction.run(_put_count if true else _delete_count, **key, **values)
+                    query: Query = PutRow(feature_counts) if true else DeleteRow(feature_counts)
+                    self._transaction.run(query, **key, **values)
         return vocabulary
 
     def _compare_categories(self) -> None:
@@ -165,9 +150,11 @@ class Checker:
             self._differs(f"the category {self._name(id)!r}", TOTALS, stored.get(id), true)
             if self._repair and true:
                 row = {"id": id, "model_id": self._model.id, "name": self._name(id)}
-                self._transaction.run(_put_category, **row, **dict(zip(TOTALS, true, strict=True)))
+                self._transaction.run(
+                    PutRow(categories), **row, **dict(zip(TOTALS, true, strict=True))
+                )
             elif self._repair:
-                self._transaction.run(_delete_category, category=id)
+                self._transaction.run(DeleteRow(categories), id=id)
 
     def _name(self, category: int) -> str:
         return self._names.get(category, f"recovered-{category}")

@@ -33,8 +33,6 @@ def as_json(value: Any) -> str:
 
 
 class Dialect(ABC):
-    name: str
-
     @abstractmethod
     def insert(self, table: Table) -> Any:
         """An INSERT that can take an ON CONFLICT clause."""
@@ -57,8 +55,6 @@ class Dialect(ABC):
 
 
 class SQLite(Dialect):
-    name = "sqlite"
-
     def insert(self, table: Table) -> Any:
         from sqlalchemy.dialects.sqlite import insert
 
@@ -86,8 +82,6 @@ class SQLite(Dialect):
 
 
 class Postgres(Dialect):
-    name = "postgresql"
-
     def insert(self, table: Table) -> Any:
         from sqlalchemy.dialects.postgresql import insert
 

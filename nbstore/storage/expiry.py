@@ -32,7 +32,7 @@ def due(
     transaction: Transaction, model: Model, before: int | None, keep: int | None
 ) -> dict[str, str]:
     """The category of each document that was received before a time or is not among the newest."""
-    names = {category.id: category.name for category in model.categories}
+    names = model.category_names
     limit = 2**62
     before, keep = -limit if before is None else before, limit if keep is None else min(keep, limit)
     rows = transaction.run(_due, model=model.id, before=before, keep=keep)

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 from sqlalchemy import bindparam, literal_column, select
 
 from nbstore.storage.dialects import Dialect, in_model
-from nbstore.storage.ledger import upsert
 from nbstore.storage.model import Model
+from nbstore.storage.rows import PutRow
 from nbstore.storage.schema import journal
 from nbstore.storage.transaction import Transaction
 
@@ -53,10 +53,6 @@ def _last_number(_: Dialect) -> Any:
     return newest_first.where(in_model(journal)).limit(literal_column("1"))
 
 
-def _put_line(dialect: Dialect) -> Any:
-    return upsert(dialect, journal)
-
-
 def _drop_lines(_: Dialect) -> Any:
     span = journal.c.number.between(bindparam("first"), bindparam("last"))
     return journal.delete().where(in_model(journal), span)
@@ -78,7 +74,7 @@ def append(transaction: Transaction, model: Model, lines: Sequence[Decision]) ->
         return []
     last = transaction.value(_last_number, model=model.id) or 0
     numbered = [line._replace(number=number) for number, line in enumerate(lines, last + 1)]
-    transaction.run_many(_put_line, ({"model_id": model.id, **n._asdict()} for n in numbered))
+    transaction.run_many(PutRow(journal), ({"model_id": model.id, **n._asdict()} for n in numbered))
     transaction.run(_drop_lines, model=model.id, first=last - LINES, last=last + len(lines) - LINES)
     return numbered
 

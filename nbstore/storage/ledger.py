@@ -9,6 +9,7 @@ from nbstore.errors import StoreError
 from nbstore.storage.batch import Entry
 from nbstore.storage.dialects import Dialect, as_json, in_model
 from nbstore.storage.model import Model
+from nbstore.storage.rows import DeleteRow, PutRow
 from nbstore.storage.schema import documents, forgotten
 from nbstore.storage.transaction import Query, Row, Transaction
 
@@ -45,31 +46,8 @@ def _forgotten_among(dialect: Dialect) -> Any:
     return select(dialect.matching(forgotten.c.id, forgotten.c.forgotten))
 
 
-def upsert(dialect: Dialect, table: Table) -> Any:
-    """Insert or replace a row, given a parameter for each column."""
-    insert = dialect.insert(table).values({column: bindparam(column.name) for column in table.c})
-    rest = {column: insert.excluded[column.name] for column in table.c if not column.primary_key}
-    return insert.inline().on_conflict_do_update(index_elements=table.primary_key, set_=rest)
-
-
-def _put_entry(dialect: Dialect) -> Any:
-    return upsert(dialect, documents)
-
-
-def _put_forgotten(dialect: Dialect) -> Any:
-    return upsert(dialect, forgotten)
-
-
-def _delete_entry(_: Dialect) -> Any:
-    return documents.delete().where(in_model(documents), documents.c.id == bindparam("id"))
-
-
-def _delete_forgotten(_: Dialect) -> Any:
-    return forgotten.delete().where(in_model(forgotten), forgotten.c.id == bindparam("id"))
-
-
 def _as_entries(model: Model, rows: Iterable[Row]) -> Iterator[Entry]:
-    names = {category.id: category.name for category in model.categories}
+    names = model.category_names
     for row in rows:
         if row[1] not in names:
             raise StoreError(
@@ -108,7 +86,7 @@ def entries(transaction: Transaction, model: Model) -> Iterator[Entry]:
 def put(transaction: Transaction, model: Model, rows: Iterable[tuple[Entry, int]]) -> None:
     """Write entries, each with its category's id."""
     transaction.run_many(
-        _put_entry,
+        PutRow(documents),
         (
             dict(zip(Entry._fields, entry, strict=True), model_id=model.id, category_id=category)
             for entry, category in rows
@@ -117,7 +95,7 @@ def put(transaction: Transaction, model: Model, rows: Iterable[tuple[Entry, int]
 
 
 def delete(transaction: Transaction, model: Model, ids: Iterable[str]) -> None:
-    transaction.run_many(_delete_entry, ({"model": model.id, "id": id} for id in ids))
+    transaction.run_many(DeleteRow(documents), ({"model_id": model.id, "id": id} for id in ids))
 
 
 def forgotten_among(transaction: Transaction, model: Model, ids: Collection[str]) -> dict[str, int]:
@@ -134,7 +112,7 @@ def all_forgotten(transaction: Transaction, model: Model) -> Iterator[Row]:
 
 def mark_forgotten(transaction: Transaction, model: Model, rows: Iterable[Row]) -> None:
     transaction.run_many(
-        _put_forgotten,
+        PutRow(forgotten),
         (
             {"model_id": model.id, "id": id, "received": received, "forgotten": when}
             for id, received, when in rows
@@ -143,4 +121,4 @@ def mark_forgotten(transaction: Transaction, model: Model, rows: Iterable[Row]) 
 
 
 def unmark_forgotten(transaction: Transaction, model: Model, ids: Iterable[str]) -> None:
-    transaction.run_many(_delete_forgotten, ({"model": model.id, "id": id} for id in ids))
+    transaction.run_many(DeleteRow(forgotten), ({"model_id": model.id, "id": id} for id in ids))

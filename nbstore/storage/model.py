@@ -40,6 +40,10 @@ class Model(NamedTuple):
     def documents(self) -> int:
         return sum(category.documents for category in self.categories)
 
+    @property
+    def category_names(self) -> dict[int, str]:
+        return {category.id: category.name for category in self.categories}
+
     def category(self, name: str) -> Category:
         for category in self.categories:
             if category.name == name:

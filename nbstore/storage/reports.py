@@ -50,7 +50,7 @@ def documents_with(
     transaction: Transaction, model: Model, features: Collection[str]
 ) -> dict[str, dict[str, int]]:
     """For each known feature, how many documents have it in each category that has seen it."""
-    names = {category.id: category.name for category in model.categories}
+    names = model.category_names
     found: dict[str, dict[str, int]] = {}
     keys = as_json(list(features))
     for feature, category, count in transaction.rows(_document_counts, model=model.id, keys=keys):

@@ -12,8 +12,8 @@ from sqlalchemy import Table, bindparam, func, literal_column, select
 from nbstore.documents.folders import INBOX, category_of
 from nbstore.storage.batch import Entry
 from nbstore.storage.dialects import Dialect, as_json, in_model
-from nbstore.storage.ledger import upsert
 from nbstore.storage.model import Model
+from nbstore.storage.rows import DeleteRow, PutRow
 from nbstore.storage.schema import agenda, mailboxes, messages, places
 from nbstore.storage.transaction import Row, Transaction
 from nbstore.storage.watched import Copy, MailboxState, Message, Stage, as_text
@@ -21,25 +21,6 @@ from nbstore.storage.watched import Copy, MailboxState, Message, Stage, as_text
 # Times on the agenda that are none: the user's requests come first, and held moves never do.
 UNDO, ACCEPT, DISCARD, HELD = -3, -2, -1, 2**62
 _PAGE, _DECIDED_AT_ONCE = 5000, 500
-
-
-@dataclass(frozen=True)
-class _Put:
-    table: Table
-
-    def __call__(self, dialect: Dialect) -> Any:
-        if self.table is agenda:  # all of it is the key
-            values: Any = {column: bindparam(column.name) for column in agenda.c}
-            return dialect.insert(agenda).values(values).inline().on_conflict_do_nothing()
-        return upsert(dialect, self.table)
-
-
-@dataclass(frozen=True)
-class _Delete:
-    table: Table
-
-    def __call__(self, _: Dialect) -> Any:
-        return self.table.delete().where(*(c == bindparam(c.name) for c in self.table.primary_key))
 
 
 @dataclass(frozen=True)
@@ -89,13 +70,15 @@ def _count_due(_: Dialect) -> Any:
 
 def _put(transaction: Transaction, model: Model, table: Table, rows: Iterable[Row]) -> None:
     names = table.c.keys()
-    transaction.run_many(_Put(table), (dict(zip(names, (model.id, *r), strict=True)) for r in rows))
+    transaction.run_many(
+        PutRow(table), (dict(zip(names, (model.id, *r), strict=True)) for r in rows)
+    )
 
 
 def _delete(transaction: Transaction, model: Model, table: Table, keys: Iterable[Row]) -> None:
     names = table.primary_key.columns.keys()
     rows = (dict(zip(names, (model.id, *key), strict=True)) for key in keys)
-    transaction.run_many(_Delete(table), rows)
+    transaction.run_many(DeleteRow(table), rows)
 
 
 def all_mailboxes(transaction: Transaction, model: Model) -> dict[str, MailboxState]:
