@@ -7,15 +7,17 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from nbstore.documents import files
 from nbstore.documents.features import Bag, FeatureSettings
-from nbstore.documents.files import Skipped
+from nbstore.documents.files import Item, Skipped
 from nbstore.documents.numbered import NumberedBags
-from nbstore.documents.reading import read_in_groups
+from nbstore.documents.reading import read_in_groups, size_of
 from nbstore.errors import DocumentError
-from nbstore.workers import Chunk, Workers, chunked
+from nbstore.workers import Workers
 
 if TYPE_CHECKING:
     from nbstore.classifiers.classifier import Classifier
     from nbstore.classifiers.verdict import Explanation, Verdict
+
+_CHUNK_SIZE = 3_000_000
 
 
 def classify_paths(
@@ -39,7 +41,7 @@ def classify_paths(
 
 
 class _Task(NamedTuple):
-    items: Chunk
+    items: list[Item | Skipped]
     settings: FeatureSettings
 
 
@@ -75,9 +77,12 @@ class Classification:
     def _start(self, settings: FeatureSettings) -> None:
         if settings != self._settings:
             items = chain.from_iterable(map(files.find, self._paths))
-            tasks = (_Task(chunk, settings) for chunk in chunked(items))
+            chunks = self._workers.chunks(items, _CHUNK_SIZE, size_of)
+            tasks = (_Task(chunk, settings) for chunk in chunks)
             self._settings = settings
-            self._results = self._workers.map(_extract, tasks, lambda task: task.items)
+            self._results = self._workers.map(
+                _extract, tasks, lambda task: sum(map(size_of, task.items))
+            )
 
     def run(self, classifier: "Classifier") -> Iterator[tuple[str, "Verdict"] | Skipped]:
         """Each document's source and verdict, in order."""

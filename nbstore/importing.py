@@ -14,11 +14,11 @@ from nbstore.documents.features import EXTRACTOR_VERSION, FeatureSettings
 from nbstore.documents.files import Item, Skipped
 from nbstore.documents.folders import Labelled
 from nbstore.documents.mail import Mail
-from nbstore.documents.reading import read_in_groups
+from nbstore.documents.reading import read_in_groups, size_of
 from nbstore.names import UNSURE, checked
 from nbstore.settings import Settings
 from nbstore.storage.batch import CORRECTION, IMPORT, Batch, Entry, Outcome, now, packed
-from nbstore.workers import Chunk, Workers, chunked, size_of
+from nbstore.workers import Workers
 
 if TYPE_CHECKING:
     from nbstore.storage.store import Store
@@ -26,7 +26,13 @@ if TYPE_CHECKING:
 Path = str | os.PathLike[str]
 _LISTED = 100
 _TURN_SECONDS = 0.45
+# The larger a chunk, the fewer rows its documents come to. Its sum has to be written in one turn.
+_CHUNK_SIZE = 10_000_000
 CLASH = "also under another category"
+_COUNTED = {
+    outcome: outcome.name.lower()
+    for outcome in (Outcome.LEARNED, Outcome.KNOWN, Outcome.MOVED, Outcome.REPLACED)
+}
 
 
 class Clash(NamedTuple):
@@ -58,8 +64,7 @@ class Summary:
             self.failures.append(skipped._replace(source=files.shown(skipped.source)))
 
     def note(self, entry: Entry, outcome: Outcome) -> None:
-        if outcome in (Outcome.LEARNED, Outcome.KNOWN, Outcome.MOVED, Outcome.REPLACED):
-            name = outcome.name.lower()
+        if name := _COUNTED.get(outcome):
             setattr(self, name, getattr(self, name) + 1)
             self.categories[entry.category] += 1
         else:
@@ -92,42 +97,50 @@ def import_folders(
         return job.run(store, relabel=relabel, progress=progress)
 
 
+_Found = tuple[Labelled, Item | Skipped]
+
+
 class _Task(NamedTuple):
-    source: Labelled
+    found: list[_Found]
     origin: str
-    items: Chunk
     settings: FeatureSettings | None  # None asks for ids alone
 
 
 class _Read(NamedTuple):
-    batch: Batch
+    batches: list[Batch]
     positions: list[int]  # of each entry's item in the task
     skipped: list[Skipped]
 
 
 def _read(task: _Task) -> _Read:
-    """Runs in a worker."""
-    result = _Read(Batch(task.settings), [], [])
-    category, learned = task.source.category, now()
-    for group in read_in_groups(task.items, task.settings):
+    """Runs in a worker, and leaves the writer nothing to add up."""
+    batch, learned = Batch(task.settings), now()
+    result = _Read([batch], [], [])
+    for group in read_in_groups([item for _, item in task.found], task.settings):
+        if batch.is_full():
+            batch.close()
+            result.batches.append(batch := Batch(task.settings))
         fit = []
         for document in group:
             if isinstance(document, Skipped):
                 result.skipped.append(document)
-            elif reason := _unfit(document.mail, document.item, task.source):
+                continue
+            source = task.found[document.position][0]
+            if reason := _unfit(document.mail, document.item, source):
                 result.skipped.append(Skipped(document.item.source, reason))
             else:
-                fit.append(document)
-        bags = [document.bag for document in fit if document.bag is not None]
-        for document, features in zip_longest(fit, list(map(packed, bags))):
+                fit.append((source.category, document))
+        bags = [(category, each.bag) for category, each in fit if each.bag is not None]
+        for category, bag in bags:
+            batch.tally(category, bag)
+        for (category, document), features in zip_longest(fit, [packed(bag) for _, bag in bags]):
             position, item, mail, _ = document
             received = mail.received or min(item.modified or learned, learned // 10**6)
-            source = None if item.source == files.STANDARD_INPUT else files.shown(item.source)
-            label = category, task.origin, received, learned, EXTRACTOR_VERSION, source
-            result.batch.entries.append(Entry(mail.id, *label, features, True))
+            name = None if item.source == files.STANDARD_INPUT else files.shown(item.source)
+            label = category, task.origin, received, learned, EXTRACTOR_VERSION, name
+            batch.entries.append(Entry(mail.id, *label, features, True))
             result.positions.append(position)
-        for bag in bags:
-            result.batch.tally(category, bag)
+    batch.close()
     return result
 
 
@@ -187,11 +200,14 @@ class Import:
         self.sources, self.left_out = folders.labelled(self._roots, self._named, settings.folders)
         for source in self.sources:
             checked("category", source.category)
-        self._tasks = (
-            _Task(source._replace(leave_out=frozenset()), self._origin, chunk, features)
+        found = (
+            (plain, item)
             for source in self.sources
-            for chunk in chunked(source.items())
+            for plain in [source._replace(leave_out=frozenset())]
+            for item in source.items()
         )
+        chunks = self._workers.chunks(found, _CHUNK_SIZE, _size)
+        self._tasks = (_Task(chunk, self._origin, features) for chunk in chunks)
         if all(files.can_read_twice(source.path) for source in self.sources):
             self._plan = features, settings.folders
             self._results = self._map(self._tasks)
@@ -227,7 +243,7 @@ class Import:
         return summary
 
     def _map(self, tasks: Iterable[_Task]) -> Iterator[tuple[_Task, _Read]]:
-        return self._workers.map(_read, tasks, lambda task: task.items)
+        return self._workers.map(_read, tasks, lambda task: sum(map(_size, task.found)))
 
     def _with_features(
         self, store: "Store", settings: FeatureSettings, results: Iterable[tuple[_Task, _Read]]
@@ -237,12 +253,14 @@ class Import:
 
         def tasks() -> Iterator[_Task]:
             for task, read in results:
-                wanted = store.wanting_features(read.batch.entries)
-                found = list(zip(read.positions, read.batch.entries, strict=True))
+                entries = [entry for batch in read.batches for entry in batch.entries]
+                wanted = store.wanting_features(entries)
+                found = list(zip(read.positions, entries, strict=True))
                 again = {position for position, entry in found if entry.id in wanted}
-                read.batch.entries = [entry for position, entry in found if position not in again]
-                settled.append(read)
-                yield task._replace(items=[task.items[i] for i in sorted(again)], settings=settings)
+                rest = Batch(None)
+                rest.entries = [entry for position, entry in found if position not in again]
+                settled.append(read._replace(batches=[rest]))
+                yield task._replace(found=[task.found[i] for i in sorted(again)], settings=settings)
 
         for _, read in self._map(tasks()):
             first = settled.popleft()
@@ -253,13 +271,11 @@ class Import:
         self, reads: Iterable[_Read], settings: FeatureSettings, summary: Summary, seen: _Seen
     ) -> Iterator[Batch]:
         batch, share = Batch(settings), 0.4
-        for read in reads:
-            for skipped in read.skipped:
-                summary.note_skipped(skipped)
-            entries, read.batch.entries = read.batch.entries, []
+        for part in _parts(reads, summary):
+            entries, part.entries = part.entries, []
             for entry in entries:
                 earlier = seen.earlier_category(entry)
-                (read.batch.discarded if earlier else read.batch.entries).append(entry)
+                (part.discarded if earlier else part.entries).append(entry)
                 if earlier == entry.category:
                     summary.note(entry, Outcome.KNOWN)
                 elif earlier:
@@ -268,7 +284,7 @@ class Import:
                         summary.clashes.append(Clash(entry.source or "", entry.category, earlier))
             if self._origin == CORRECTION:
                 self.ids += [entry.id for entry in entries]
-            batch.merge(read.batch)
+            batch.extend(part)
             if batch.is_full(share):
                 started = time.monotonic()
                 yield batch
@@ -278,9 +294,20 @@ class Import:
         yield batch
 
 
+def _size(found: _Found) -> int:
+    return size_of(found[1])
+
+
+def _parts(reads: Iterable[_Read], summary: Summary) -> Iterator[Batch]:
+    for read in reads:
+        for skipped in read.skipped:
+            summary.note_skipped(skipped)
+        yield from read.batches
+
+
 def _reporting(
     results: Iterable[tuple[_Task, _Read]], progress: Callable[[int], object]
 ) -> Iterator[tuple[_Task, _Read]]:
     for task, read in results:
-        progress(sum(map(size_of, task.items)))
+        progress(sum(item.size for _, item in task.found if isinstance(item, Item)))
         yield task, read

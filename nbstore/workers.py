@@ -1,4 +1,4 @@
-"""Reading documents on every core, in order and in bounded memory."""
+"""Work on every core, in order and in bounded memory."""
 
 import gc
 import os
@@ -11,40 +11,21 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 from typing import TYPE_CHECKING, Self, TypeVar
 
-from nbstore.documents.files import Item, Skipped
+from nbstore.batching import Thing, batched
 from nbstore.errors import NBStoreError
 
 if TYPE_CHECKING:
     from concurrent.futures import Future, ProcessPoolExecutor
 
-Chunk = list[Item | Skipped]
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
-_CHUNK_ITEMS, _CHUNK_BYTES = 200, 1_000_000
 # One process writes or scores, and it cannot keep up with more than this many.
 _MOST_WORKERS = 4
-# Enough to keep the workers busy while the store is opened or a batch is written.
-_TASKS_AHEAD = 16
-_FEW_TASKS = 2
-
-
-def chunked(items: Iterable[Item | Skipped]) -> Iterator[Chunk]:
-    chunk: Chunk = []
-    size, scale = 0, 1.0
-    for item in items:
-        chunk.append(item)
-        size += size_of(item)
-        if len(chunk) >= _CHUNK_ITEMS * scale or size >= _CHUNK_BYTES * scale:
-            yield chunk
-            # Larger chunks share more features, and a long job can afford their longer tail.
-            chunk, size, scale = [], 0, min(scale + 0.1, 3)
-    if chunk:
-        yield chunk
-
-
-def size_of(item: Item | Skipped) -> int:
-    return item.size if isinstance(item, Item) else 0
+# Sizes are in bytes to read. Less than the least is not worth handing to another process.
+_LEAST_CHUNK = 1_000_000
+# Enough to keep a worker busy while the store is opened or a batch is written.
+_TASKS_AHEAD, _SIZE_AHEAD = 8, 20_000_000
 
 
 class Workers:
@@ -66,41 +47,62 @@ class Workers:
             self._pool.shutdown(cancel_futures=True)
             sys.setswitchinterval(self._switch_interval)
 
+    def chunks(
+        self, things: Iterable[Thing], most: int, size: Callable[[Thing], int]
+    ) -> Iterator[list[Thing]]:
+        """Chunks of about the size `most`, which shrink near the end so that the workers finish
+        together."""
+        ahead: deque[tuple[list[Thing], int]] = deque()
+
+        def size_ahead() -> int:
+            return sum(weight for _, weight in ahead)
+
+        def chunk(wanted: float) -> list[Thing]:
+            taken: list[Thing] = []
+            while ahead and wanted > 0:
+                piece, weight = ahead.popleft()
+                taken += piece
+                wanted -= weight
+            return taken
+
+        for piece in batched(things, _LEAST_CHUNK, size):
+            ahead.append((piece, sum(map(size, piece))))
+            if size_ahead() >= most * self._count:
+                yield chunk(most)
+        while rest := size_ahead():
+            yield chunk(rest / self._count)
+
     def map(
         self,
         function: Callable[[Task], Result],
         tasks: Iterable[Task],
-        chunk_of: Callable[[Task], Chunk],
+        size: Callable[[Task], int],
     ) -> Iterator[tuple[Task, Result]]:
-        """Each task with its result, in order. The work starts at once, not on the first `next`."""
+        """Each task with its result, in order. The work starts at once, not on the first `next`,
+        and a small job starts no process."""
         tasks = iter(tasks)
-        first: list[Task] = []
-        if self._pool is None:
-            items = size = 0
-            for task in tasks if self._count > 1 else ():
+        if self._pool is None and self._count > 1:
+            first = []
+            for task in tasks:
                 first.append(task)
-                items += len(chunk_of(task))
-                size += sum(map(size_of, chunk_of(task)))
-                if max(items / _CHUNK_ITEMS, size / _CHUNK_BYTES) > _FEW_TASKS and first[1:]:
+                if first[1:] and sum(map(size, first)) > 2 * _LEAST_CHUNK:
                     self._start()
                     break
-        tasks = chain(first, tasks)
+            tasks = chain(iter(first), tasks)
         if (pool := self._pool) is None:
             return ((task, function(task)) for task in tasks)
 
-        pending: deque[tuple[Task, Future[bytes] | None, int]] = deque()
+        pending: deque[tuple[Task, Future[bytes], int]] = deque()
 
         def submit() -> None:
             # Messages cut from an mbox wait in this process, and some are huge.
-            while len(pending) < _TASKS_AHEAD and (
+            while len(pending) < _TASKS_AHEAD * self._count and (
                 len(pending) < self._count
-                or sum(entry[2] for entry in pending) < _TASKS_AHEAD * _CHUNK_BYTES
+                or sum(entry[2] for entry in pending) < _SIZE_AHEAD * self._count
             ):
                 if (task := next(tasks, None)) is None:
                     return
-                chunk = chunk_of(task)
-                future = pool.submit(_pickled, function, task) if chunk else None
-                pending.append((task, future, sum(map(size_of, chunk))))
+                pending.append((task, pool.submit(_pickled, function, task), size(task)))
 
         def results() -> Iterator[tuple[Task, Result]]:
             from concurrent.futures import BrokenExecutor
@@ -108,7 +110,7 @@ class Workers:
             try:
                 while pending:
                     task, future, _ = pending.popleft()
-                    result = pickle.loads(future.result()) if future else function(task)
+                    result = pickle.loads(future.result())
                     submit()
                     yield task, result
             except BrokenExecutor:
@@ -137,6 +139,8 @@ def _pickled(function: Callable[[Task], Result], task: Task) -> bytes:
 
 
 def _prepare_worker() -> None:
+    # The parent's work cannot be shared out, so it must never wait for a core.
+    os.nice(10)
     gc.set_threshold(200_000)  # reading makes many objects and no cycles
     gc.freeze()  # so that no connection inherited from the parent is ever collected and closed
     signal.signal(signal.SIGINT, signal.SIG_IGN)

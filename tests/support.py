@@ -24,6 +24,7 @@ WORDS = {
     "spam": "cheap pills casino winner prize lottery bonus discount offer jackpot loan unsubscribe",
     "travel": "flight hotel boarding passport luggage itinerary airport visa gate seat rail ticket",
 }
+FOR_WORKERS = 500  # messages in each of two folders: enough for workers to be started
 COMMON = "the a to and of you for this with please your is"
 
 

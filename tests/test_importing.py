@@ -13,9 +13,10 @@ from nbstore import (
     import_folders,
     importing,
 )
-from nbstore.documents import limits, reading
+from nbstore.documents import limits, mail_features, mime, reading
 from nbstore.errors import DocumentError, NotFoundError, UsageError
-from tests.support import message, text, views, write_folders
+from nbstore.storage import batch
+from tests.support import FOR_WORKERS, message, text, views, write_folders
 
 
 def counts(summary):
@@ -39,24 +40,40 @@ def test_importing_again_learns_only_what_is_new(store, root):
 
 
 def test_workers_give_the_counts_of_learning_one_by_one(store, tmp_path):
-    write_folders(tmp_path, 300)
+    write_folders(tmp_path, FOR_WORKERS)
     import_folders(store, tmp_path, workers=2)
-    write_folders(tmp_path, 450)
+    write_folders(tmp_path, total := FOR_WORKERS + 150)
     read = []
-    assert counts(import_folders(store, tmp_path, workers=2, progress=read.append)) == (
-        300,
-        600,
-        0,
-        0,
-    )
+    summary = import_folders(store, tmp_path, workers=2, progress=read.append)
+    assert counts(summary) == (300, 2 * FOR_WORKERS, 0, 0)
     assert sum(read) == sum(path.stat().st_size for path in tmp_path.rglob("*.eml"))
     with Store(":memory:") as expected:
-        expected.learn_many((Mail(message(c, n)), c) for c in ("ham", "spam") for n in range(450))
+        expected.learn_many((Mail(message(c, n)), c) for c in ("ham", "spam") for n in range(total))
         assert views(store) == views(expected)
 
 
+def test_a_chunk_with_a_vast_vocabulary_is_written_in_several_turns(store, root, monkeypatch):
+    write_folders(root, 40)
+    monkeypatch.setattr(batch, "_ROWS", 50)
+    monkeypatch.setattr(reading, "_GROUP_SIZE", 10_000)
+    assert counts(import_folders(store, root, workers=1)) == (80, 0, 0, 0)
+    assert store.snapshot().generation > 4 and store.check().ok
+
+
+def test_a_message_that_breaks_the_extractor_stops_no_other(store, root, monkeypatch):
+    def parts(mail):
+        if b"<ham-3@" in mail.data:
+            raise ValueError("unforeseen")
+        return mime.parts(mail)
+
+    monkeypatch.setattr(mail_features, "parts", parts)
+    summary = import_folders(store, root)
+    assert summary.failures == [(str(root / "ham/00003.eml"), "unforeseen", True)]
+    assert store.categories() == {"ham": 4, "spam": 5} and store.check().ok
+
+
 def test_classifying_paths_equals_classifying_one_by_one_and_a_failure_comes_last(store, tmp_path):
-    import_folders(store, write_folders(tmp_path, 250))
+    import_folders(store, write_folders(tmp_path, FOR_WORKERS))
     paths = sorted(tmp_path.rglob("*.eml"))
     (tmp_path / "ham/0broken").symlink_to("nowhere")
     classifier, found = Classifier(store), []
@@ -102,7 +119,7 @@ def test_features_of_an_older_extractor_are_replaced_and_the_label_stays(store, 
     import_folders(store, root)
     store.learn(Mail(message("ham", 0)), "spam")
     monkeypatch.setattr(importing, "EXTRACTOR_VERSION", 99)
-    monkeypatch.setattr(reading, "extract", lambda *_: {"new": 1})
+    monkeypatch.setattr(reading, "extract_many", lambda mails, _: [{"new": 1}] * len(mails))
     assert import_folders(store, root).replaced == 9
     assert views(store)[0] == {("new", "ham"): (4, 4), ("new", "spam"): (6, 6)}
     assert import_folders(store, root).replaced == 0

@@ -1,12 +1,19 @@
 """The public classifiers."""
 
-from collections.abc import Collection, Iterable, Iterator
-from itertools import filterfalse, islice
+from collections.abc import Collection, Iterable
+from itertools import filterfalse
 from typing import Any
 
+from nbstore.batching import batched
 from nbstore.classifiers.scorer import Scorer
 from nbstore.classifiers.verdict import Clue, Explanation, Verdict
-from nbstore.documents.features import Document, FeatureSettings, extract, extractor_of
+from nbstore.documents.features import (
+    Document,
+    FeatureSettings,
+    extract,
+    extract_many,
+    extractor_of,
+)
 from nbstore.documents.numbered import NumberedBags
 from nbstore.errors import StoreUnavailableError, UsageError
 from nbstore.settings import NAIVE_BAYES, SCORING_DEFAULTS, Settings, cutoff_key
@@ -44,14 +51,15 @@ class Classifier:
         """A verdict for each document, in order, with one query for each batch of them."""
         if isinstance(documents, str):
             raise UsageError("classify_many needs several documents; use classify for one")
-        return [verdict for batch in _batches(documents) for verdict in self._classify(batch)]
+        batches = batched(documents, _BATCH)
+        return [verdict for batch in batches for verdict in self._classify(batch)]
 
     def _classify(self, documents: list[Document]) -> list[Verdict]:
         # Feature settings all but never change, so they are checked afterwards, with the weights.
         settings = (
             self._scorer.model.settings.features if self._scorer else self.store.settings.features
         )
-        bags = [extract(document, settings) for document in documents]
+        bags = extract_many(documents, settings)
         while True:
             scorer, weights = self._weights(bags[0] if len(bags) == 1 else set[str]().union(*bags))
             if settings == scorer.model.settings.features:
@@ -154,9 +162,3 @@ class Fisher(Classifier):
 
 def _is_current(scorer: Scorer, versions: list[Any]) -> bool:
     return (versions[0] if versions else (0, 0)) == scorer.model.version
-
-
-def _batches(documents: Iterable[Document]) -> Iterator[list[Document]]:
-    iterator = iter(documents)
-    while batch := list(islice(iterator, _BATCH)):
-        yield batch

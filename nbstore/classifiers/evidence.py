@@ -20,9 +20,9 @@ from sqlalchemy import (
 
 from nbstore.classifiers.expressions import Number, over_feature, parameter
 from nbstore.documents.features import Bag
-from nbstore.storage.batch import Tally
+from nbstore.storage.batch import Tallies
 from nbstore.storage.counts import COUNTS, TOTALS, unpacked_counts
-from nbstore.storage.dialects import Dialect, as_json, in_model
+from nbstore.storage.dialects import Dialect, in_model
 from nbstore.storage.model import Model
 from nbstore.storage.schema import categories, feature_counts
 from nbstore.storage.transaction import Transaction
@@ -146,8 +146,9 @@ class LeftOut(NamedTuple):
 
     @classmethod
     def of(cls, model: Model, category: str, bag: Bag) -> "LeftOut":
-        tally = Tally()
-        tally.add(bag)
+        tallies = Tallies()
+        tallies.add(category, bag)
+        (tally,) = tallies.take()
         held = model.category(category)
         less = held._replace(
             **{name: getattr(held, name) - getattr(tally, name) for name in TOTALS}
@@ -156,5 +157,5 @@ class LeftOut(NamedTuple):
         parameters = {f"held_{name}": getattr(tally, name) for name in TOTALS}
         return cls(
             model._replace(categories=tuple(other for other in remaining if other.documents)),
-            {"held": held.id, "pairs": as_json(tally.counts), **parameters},
+            {"held": held.id, "pairs": tally.pairs, **parameters},
         )

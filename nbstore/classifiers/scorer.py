@@ -22,7 +22,8 @@ from nbstore.classifiers.naive_bayes import (
 )
 from nbstore.classifiers.verdict import Verdict
 from nbstore.documents.features import Bag
-from nbstore.storage.dialects import Dialect, as_json
+from nbstore.storage.batch import as_json
+from nbstore.storage.dialects import Dialect
 from nbstore.storage.model import Model
 from nbstore.storage.transaction import Transaction
 

@@ -35,7 +35,9 @@ def decode_labelled(data: bytes, label: str) -> str:
     """The text of a MIME part or header. Its charset is believed unless the bytes refute it."""
     codec = _codec(label)
     if data.isascii() and not (codec and codec.name.startswith(_SEVEN_BIT)):
-        return data.decode("iso2022_jp_2" if b"\x1b$" in data else "ascii", "replace")
+        return data.decode(
+            "iso2022_jp_2" if 0x1B in data and b"\x1b$" in data else "ascii", "replace"
+        )
     if codec and codec.name.startswith(("utf-16", "utf-32")) and not _WIDE.search(data):
         codec = None
     if not (codec and codec.name.startswith(_SEVEN_BIT)):

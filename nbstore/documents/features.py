@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
@@ -36,7 +36,7 @@ class FeatureSettings:
     def count_words(self, text: str) -> Counter[str]:
         counts = Counter(words(text)) if len(text) <= _SLICE else _count_in_slices(text)
         if self._keeps_every_short_word:
-            if max(map(len, counts), default=0) > self.max_length:
+            if counts and max(map(len, counts)) > self.max_length:
                 for word in [word for word in counts if len(word) > self.max_length]:
                     del counts[word]
             return counts
@@ -93,14 +93,26 @@ def _count_in_slices(text: str) -> Counter[str]:
 
 def extract(document: Document, settings: FeatureSettings) -> Bag:
     """Each feature of a document, with how often it occurs."""
-    if isinstance(document, str):
-        bag = settings.count_words(document)
-    elif not isinstance(document, Mail):
-        return _given(document)
-    elif document.text is not None:
-        bag = settings.count_words(_visible(document.text))
-    else:
-        bag = mail_features(document, settings.count_words)
+    return extract_many([document], settings)[0]
+
+
+def extract_many(documents: Sequence[Document], settings: FeatureSettings) -> list[Bag]:
+    mails = [each for each in documents if isinstance(each, Mail) and each.text is None]
+    of_mails = iter(mail_features(mails, settings.count_words) if mails else ())
+    bags: list[Bag] = []
+    for document in documents:
+        if isinstance(document, str):
+            bags.append(_capped(settings.count_words(document)))
+        elif not isinstance(document, Mail):
+            bags.append(_given(document))
+        elif document.text is not None:
+            bags.append(_capped(settings.count_words(_visible(document.text))))
+        else:
+            bags.append(_capped(next(of_mails)))
+    return bags
+
+
+def _capped(bag: Bag) -> Bag:
     return bag if len(bag) <= limits.FEATURES else dict(islice(bag.items(), limits.FEATURES))
 
 

@@ -3,6 +3,7 @@
 import hashlib
 import re
 import time
+from email.utils import mktime_tz, parsedate_tz
 
 from nbstore.documents import limits
 from nbstore.documents.charsets import decode
@@ -104,8 +105,6 @@ class Mail:
     @property
     def received(self) -> int | None:
         """When it arrived, in Unix time: by its newest Received field, or else its Date."""
-        from email.utils import mktime_tz, parsedate_tz
-
         for value in first(self.fields, "received").rpartition(";")[2], first(self.fields, "date"):
             try:
                 parsed = parsedate_tz(value[:100])

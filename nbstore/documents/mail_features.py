@@ -10,9 +10,11 @@ time-ordered and 200-message splits.
 
 import re
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import lru_cache
 from itertools import groupby, islice
 from string import ascii_lowercase, digits
+from typing import NamedTuple
 
 from nbstore.documents import limits
 from nbstore.documents.headers import first
@@ -20,17 +22,18 @@ from nbstore.documents.mail import Mail
 from nbstore.documents.mime import parts
 from nbstore.documents.words import words
 
-_ADDRESS = re.compile(r"([a-z0-9._+=-]{1,64})@([a-z0-9.-]{1,200}[a-z0-9])")
+_ADDRESS = re.compile(r"([a-z0-9._+=-]{1,64}+)@([a-z0-9.-]{1,200}[a-z0-9])")
 _URL_HOST = re.compile(r"://(?:[^\s/@]{1,100}@)?(?:www\.)?([\w.-]{1,200}\w)")
 _BETWEEN_DELIMITERS = re.compile(r'[^"<>()@,]+')
 _KINDS = bytes.maketrans((digits + ascii_lowercase).encode(), b"9" * 10 + b"a" * 26)
 _ADDRESSES_PER_FIELD = 20
+_LONGEST_REMEMBERED = 200
 _OPENING_WORDS = 4
 _HIDDEN_CHARACTERS = 500
 _RECIPIENTS = ("0", "1", "2-3", "4-7", "8+")
-_EXCLAMATIONS = ("none", "rare", "some", "many", "very many")
-_BODY_MARKS = ("!", "!!", "$", "%", "?", "|", '"')
-_SUBJECT_MARKS = ("!", "$", "%", "?", ",")
+_EXCLAMATIONS = [f"exclamations:{n}" for n in ("none", "rare", "some", "many", "very many")]
+_BODY_MARKS = [(mark, f"mark:{mark}") for mark in ("!", "!!", "$", "%", "?", "|", '"')]
+_SUBJECT_MARKS = [(mark, f"subject:{mark}") for mark in "!$%?,"]
 _ORDERED_FIELDS = frozenset(
     {"from", "to", "cc", "reply-to", "sender", "subject", "date", "message-id", "in-reply-to"}
     | {"references", "mime-version", "content-type", "content-transfer-encoding", "organization"}
@@ -41,23 +44,38 @@ _ORDERED_FIELDS = frozenset(
 CountWords = Callable[[str], Counter[str]]
 
 
-def mail_features(mail: Mail, count_words: CountWords) -> Counter[str]:
-    """The features of a message. `count_words` applies the model's word settings to a text."""
-    body, links, tagged = _read_parts(mail, count_words)
-    features = count_words(body)
-    # The opening words once more, as a greeting says more than its words elsewhere: errors +6%.
-    tagged += [f"start:{word}" for word in islice(features, _OPENING_WORDS)]
-    # Subject words apart from body words: errors +9%.
-    tagged += [f"subject:{word}" for word in count_words(mail.subject)]
-    tagged += _links(" ".join([body, *links]))
-    tagged += _correspondents(mail)
-    tagged += _habits(mail, body, features.total())
-    features.update(tagged)
-    return features
+class _Body(NamedTuple):
+    text: str  # what a reader sees
+    links: list[str]
+    tagged: list[str]  # the features that are not its words
 
 
-def _read_parts(mail: Mail, count_words: CountWords) -> tuple[str, list[str], list[str]]:
-    """The visible text, the targets of its links, and the features of the parts themselves."""
+def mail_features(mails: Sequence[Mail], count_words: CountWords) -> list[Counter[str]]:
+    """The features of each message. `count_words` applies the model's word settings to a text.
+
+    Each rule runs for all of the messages before the next, so its code stays in the processor's
+    caches: that saves an eighth of the time.
+    """
+    bodies = [_read_parts(mail, count_words) for mail in mails]
+    for rule in _links, _correspondents, _habits:
+        for mail, body in zip(mails, bodies, strict=True):
+            body.tagged.extend(rule(mail, body))
+    bags = []
+    for mail, (text, _, tagged) in zip(mails, bodies, strict=True):
+        # Subject words apart from body words: errors +9%.
+        tagged += [f"subject:{word}" for word in count_words(mail.subject)]
+        bag = count_words(text)
+        # The opening words once more, as a greeting says more than its words elsewhere: errors +6%.
+        tagged += [f"start:{word}" for word in islice(bag, _OPENING_WORDS)]
+        # Exclamation marks for the number of words: errors +3%.
+        density = "!" in text and text.count("!") * 300 // (bag.total() + 30)
+        tagged.append(_EXCLAMATIONS[min(density.bit_length(), 4)])
+        bag.update(tagged)
+        bags.append(bag)
+    return bags
+
+
+def _read_parts(mail: Mail, count_words: CountWords) -> _Body:
     texts: list[str] = []
     links: list[str] = []
     tagged: list[str] = []
@@ -86,70 +104,75 @@ def _read_parts(mail: Mail, count_words: CountWords) -> tuple[str, list[str], li
                     ]
             texts.append(text[:room])
             room -= len(text)
-    return "\n".join(texts), links, tagged
+    return _Body("\n".join(texts), links, tagged)
 
 
-def _links(text: str) -> list[str]:
+def _links(_: Mail, body: _Body) -> list[str]:
+    text = " ".join([body.text, *body.links]) if body.links else body.text
     tagged: list[str] = []
-    for host in map(str.lower, _URL_HOST.findall(text) if "://" in text else ()):
+    for host in map(str.lower, _URL_HOST.findall(text) if "/" in text else ()):
         # Hosts are for users to query (errors +0%); their endings cover new hosts: errors +2%.
         tagged += (f"url:{host}", "url:(number)" if host[-1].isdigit() else f"url:{_suffix(host)}")
     return tagged
 
 
-def _correspondents(mail: Mail) -> list[str]:
+def _correspondents(mail: Mail, _: _Body) -> list[str]:
     tagged: list[str] = []
-    for name in "from", "to", "cc", "reply-to":
-        if name not in mail.fields:
-            continue
-        value = mail.header(name).lower()
-        addresses = _ADDRESS.findall(value)[:_ADDRESSES_PER_FIELD]
-        # Addresses and their hosts: errors +29%.
-        for user, host in addresses:
-            tagged += (f"{name}:{host}", f"{name}:{user}@{host}")
-        if name == "to":
-            # How many recipients: errors +4%.
-            tagged.append(f"recipients:{_RECIPIENTS[min(len(addresses).bit_length(), 4)]}")
-        elif name == "from":
-            # Quotes and brackets around the sender, as in "x"x<x@x>: errors +5%.
-            tagged.append(f"from-form:{_BETWEEN_DELIMITERS.sub('x', value)[:20]}")
-            if addresses:
-                tagged += _sender(mail, *addresses[0])
+    for name in filter(mail.fields.__contains__, ("from", "to", "cc", "reply-to")):
+        value = mail.header(name)
+        read = _remembered_field if len(value) <= _LONGEST_REMEMBERED else _address_field
+        own, domain = read(name, value)
+        tagged += own
+        # Whether the Message-ID was made in the sender's domain: errors +5%.
+        if domain and (message_id := first(mail.fields, "message-id").lower()):
+            tagged.append("message-id:sender's" if domain in message_id else "message-id:other")
+        elif domain:
+            tagged.append("message-id:none")
     return tagged
 
 
-def _sender(mail: Mail, user: str, host: str) -> list[str]:
-    domain = ".".join(host.split(".")[-2:])
-    # The sender's host, its parent domain and its ending: errors +11%.
-    tagged = [f"from:{_suffix(host)}"]
-    if domain != host:
-        tagged.append(f"from:{domain}")
-    # Where the name before the @ has digits and dots, as in a.a9: errors +2%.
-    runs = groupby(user.encode().translate(_KINDS))
-    tagged.append(f"from-user:{bytes(kind for kind, _ in runs).decode()}")
-    # Whether the Message-ID was made in the sender's domain: errors +5%.
-    if message_id := first(mail.fields, "message-id").lower():
-        tagged.append("message-id:sender's" if domain in message_id else "message-id:other")
-    else:
-        tagged.append("message-id:none")
-    return tagged
+def _address_field(name: str, value: str) -> tuple[list[str], str]:
+    """The features of one field, and the sender's domain if it is From and has one."""
+    tagged: list[str] = []
+    value, domain = value.lower(), ""
+    addresses = _ADDRESS.findall(value)[:_ADDRESSES_PER_FIELD]
+    # Addresses and their hosts: errors +29%.
+    for user, host in addresses:
+        tagged += (f"{name}:{host}", f"{name}:{user}@{host}")
+    if name == "to":
+        # How many recipients: errors +4%.
+        tagged.append(f"recipients:{_RECIPIENTS[min(len(addresses).bit_length(), 4)]}")
+    elif name == "from":
+        # Quotes and brackets around the sender, as in "x"x<x@x>: errors +5%.
+        tagged.append(f"from-form:{_BETWEEN_DELIMITERS.sub('x', value)[:20]}")
+    if name == "from" and addresses:
+        user, host = addresses[0]
+        domain = ".".join(host.split(".")[-2:])
+        # The sender's host, its parent domain and its ending: errors +11%.
+        tagged.append(f"from:{_suffix(host)}")
+        if domain != host:
+            tagged.append(f"from:{domain}")
+        # Where the name before the @ has digits and dots, as in a.a9: errors +2%.
+        runs = groupby(user.encode().translate(_KINDS))
+        tagged.append(f"from-user:{bytes(kind for kind, _ in runs).decode()}")
+    return tagged, domain
 
 
-def _habits(mail: Mail, body: str, word_count: int) -> list[str]:
+_remembered_field = lru_cache(maxsize=2048)(_address_field)
+
+
+def _habits(mail: Mail, body: _Body) -> list[str]:
     """How the message was written, whatever it is about."""
-    fields, subject = mail.fields, mail.subject
+    fields, subject, text = mail.fields, mail.subject, body.text
     # Punctuation in the body: errors +8%.
-    tagged = [f"mark:{mark}" for mark in _BODY_MARKS if mark in body]
+    tagged = [feature for mark, feature in _BODY_MARKS if mark[0] in text and mark in text]
     # Punctuation in the subject: errors +2%.
-    tagged += [f"subject:{mark}" for mark in _SUBJECT_MARKS if mark in subject]
-    # Exclamation marks for the number of words: errors +3%.
-    density = body.count("!") * 300 // (word_count + 30)
-    tagged.append(f"exclamations:{_EXCLAMATIONS[min(density.bit_length(), 4)]}")
+    tagged += [feature for mark, feature in _SUBJECT_MARKS if mark in subject]
     # Which signs of a reply come together, as a faked one has only some: errors +6%.
     signs = (
         " subject" * (subject[:3].lower() == "re:")
         + " header" * ("in-reply-to" in fields or "references" in fields)
-        + " quote" * ("\n>" in body)
+        + " quote" * (">" in text and "\n>" in text)
     )
     tagged.append(f"reply:{signs[1:] or 'no'}")
     # The order of the fields, which tells the sending program: errors +5%.

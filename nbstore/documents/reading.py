@@ -3,14 +3,17 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from nbstore.batching import batched
 from nbstore.documents import files
-from nbstore.documents.features import Bag, FeatureSettings, extract
+from nbstore.documents.features import Bag, FeatureSettings, extract_many
 from nbstore.documents.files import Item, Skipped
 from nbstore.documents.mail import Mail
 
-# Doing one step for a few dozen messages before the next is a fifth faster than doing every step
+# Doing one step for a few hundred messages before the next is a fifth faster than doing every step
 # for one message, as the code for a step stays in the processor's caches.
-_AT_ONCE = 50
+_GROUP_SIZE = 1_000_000
+# Opening a file and reading its header cost about as much as this many bytes of its text.
+_SIZE_OF_ANY = 2000
 
 
 class Read(NamedTuple):
@@ -20,26 +23,38 @@ class Read(NamedTuple):
     bag: Bag | None
 
 
+def size_of(item: Item | Skipped) -> int:
+    """The work of reading an item, as a number of bytes."""
+    return _SIZE_OF_ANY + (item.size if isinstance(item, Item) else 0)
+
+
 def read_in_groups(
     items: Sequence[Item | Skipped], settings: FeatureSettings | None
 ) -> Iterator[list[Read | Skipped]]:
     """The documents in these items, in order. Without `settings`, no features are extracted."""
-    for start in range(0, len(items), _AT_ONCE):
+    start = 0
+    for group in batched(items, _GROUP_SIZE, size_of):
         found = [
             (position, document)
-            for position, item in enumerate(items[start : start + _AT_ONCE], start)
+            for position, item in enumerate(group, start)
             for document in files.read(item)
         ]
-        yield [
-            document if isinstance(document, Skipped) else _extracted(position, *document, settings)
-            for position, document in found
-        ]
+        start += len(group)
+        mails = [document[1] for _, document in found if not isinstance(document, Skipped)]
+        bags = iter(_bags(mails, settings) if settings else [None] * len(mails))
+        read: list[Read | Skipped] = []
+        for position, document in found:
+            if isinstance(document, Skipped):
+                read.append(document)
+            elif isinstance(bag := next(bags), Exception):
+                read.append(files.failure(document[0].source, bag))
+            else:
+                read.append(Read(position, *document, bag))
+        yield read
 
 
-def _extracted(
-    position: int, item: Item, mail: Mail, settings: FeatureSettings | None
-) -> Read | Skipped:
+def _bags(mails: list[Mail], settings: FeatureSettings) -> Sequence[Bag | Exception]:
     try:
-        return Read(position, item, mail, extract(mail, settings) if settings else None)
+        return extract_many(mails, settings)
     except Exception as error:  # one message must never stop the rest
-        return files.failure(item.source, error)
+        return [_bags([mail], settings)[0] for mail in mails] if mails[1:] else [error]

@@ -13,9 +13,11 @@ from typing import Any, NamedTuple, Self
 
 from sqlalchemy import URL
 
+from nbstore.batching import batched
 from nbstore.errors import UsageError
 from nbstore.importing import Path, Summary, import_folders
 from nbstore.storage import ledger
+from nbstore.storage.batch import as_json, unpacked
 from nbstore.storage.store import Store
 
 Folders = Path | Mapping[str, Path | Iterable[Path]]
@@ -79,7 +81,7 @@ class Scratch:
             yield own
             with own.reading() as (transaction, self.model):
                 for entry in ledger.entries(transaction, self.model):
-                    digest = blake2b(entry.features or b"", digest_size=12).digest()
+                    digest = blake2b(as_json(unpacked(entry)).encode(), digest_size=12).digest()
                     twin = twins.setdefault(digest, entry.id)
                     example = Example(entry.id, entry.category, twin, entry.received, entry.source)
                     self.examples.append(example)
@@ -94,6 +96,6 @@ class Scratch:
         with tempfile.TemporaryDirectory(dir=self._folder.name) as folder:
             path = shutil.copy(self.path, folder)
             with Store(path) as rest:
-                for at in range(0, len(examples), _FORGOTTEN_AT_ONCE):
-                    rest.forget_many(each.id for each in examples[at : at + _FORGOTTEN_AT_ONCE])
+                for some in batched(examples, _FORGOTTEN_AT_ONCE):
+                    rest.forget_many(each.id for each in some)
             yield path

@@ -5,17 +5,17 @@ import struct
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from nbstore.batching import batched
 from nbstore.classifiers.method import Scores
 from nbstore.classifiers.scorer import Scorer
 from nbstore.classifiers.verdict import Verdict
-from nbstore.documents.files import Item
 from nbstore.evaluation.scratch import Example, Progress, Scratch, read_only
 from nbstore.settings import Settings
 from nbstore.storage import ledger
 from nbstore.storage.batch import unpacked
 from nbstore.storage.model import Model
 from nbstore.storage.transaction import Transaction
-from nbstore.workers import Chunk, Workers
+from nbstore.workers import Workers
 
 # A fold's documents share a query, so larger tasks are faster. Left-out ones have a query each.
 _HELD_OUT_AT_ONCE, _LEFT_OUT_AT_ONCE = 1500, 100
@@ -101,8 +101,9 @@ def _judge(task: _Task) -> bytes:
         )
 
 
-def _as_chunk(task: _Task) -> Chunk:
-    return [Item(id) for id in task.ids]
+def _size(task: _Task) -> int:
+    """Scoring a document takes about as long as reading this many bytes."""
+    return 5000 * len(task.ids)
 
 
 class Bench:
@@ -141,11 +142,11 @@ class Bench:
             size = _LEFT_OUT_AT_ONCE if rest is None else _HELD_OUT_AT_ONCE
             ids = [example.id for example in examples]
             tasks = (
-                _Task(self.scratch.path, rest, trial, settings.stored, ids[at : at + size])
+                _Task(self.scratch.path, rest, trial, settings.stored, some)
                 for trial, settings in enumerate(candidates)
-                for at in range(0, len(ids), size)
+                for some in batched(ids, size)
             )
-            for task, records in self._workers.map(_judge, tasks, _as_chunk):
+            for task, records in self._workers.map(_judge, tasks, _size):
                 trials[task.trial].records += records
                 if self._progress:
                     self._progress(stage, len(task.ids), documents * len(candidates))

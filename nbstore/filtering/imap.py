@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import platformdirs
 
+from nbstore.batching import batched
 from nbstore.documents import limits
 from nbstore.documents.folders import INBOX
 from nbstore.documents.mail import too_large
@@ -161,7 +162,7 @@ class IMAP(Mailbox):
         else:
             # `n:*` gives the highest UID even when it is below n, which does no harm here.
             present = self._search(["UID", f"{before.next_uid}:*"], status)
-        for uids in _sliced(self._enter(folder, moved)):
+        for uids in batched(self._enter(folder, moved), _UIDS_AT_ONCE):
             left = self._client.search(["UID", ",".join(map(str, uids))])
             moved -= {f"{status.validity}:{uid}" for uid in left}
         return Listing(str(status), present, moved, size=status.size)
@@ -189,18 +190,15 @@ class IMAP(Mailbox):
 
     def fetch(self, folder: str, keys: Collection[str]) -> Iterator[Fetched]:
         with self._errors():
-            for uids in _sliced(self._enter(folder, keys)):
+            for uids in batched(self._enter(folder, keys), _UIDS_AT_ONCE):
                 facts = self._client.fetch(uids, ["RFC822.SIZE", "INTERNALDATE", "FLAGS"])
-                group, size = {}, 0
-                for uid, known in facts.items():
-                    if (known.get(b"RFC822.SIZE") or 0) > limits.MESSAGE_BYTES:
+                sizes = {uid: known.get(b"RFC822.SIZE") or 0 for uid, known in facts.items()}
+                for uid in facts:
+                    if sizes[uid] > limits.MESSAGE_BYTES:
+                        del sizes[uid]
                         yield Fetched(self._key(uid), str(too_large()))
-                        continue
-                    group[uid], size = known, size + (known.get(b"RFC822.SIZE") or 0)
-                    if size > _BYTES_AT_ONCE:
-                        yield from self._bodies(group)
-                        group, size = {}, 0
-                yield from self._bodies(group)
+                for group in batched(sizes, _BYTES_AT_ONCE, sizes.__getitem__):
+                    yield from self._bodies({uid: facts[uid] for uid in group})
 
     def _key(self, uid: int) -> str:
         assert self._selected is not None
@@ -231,7 +229,7 @@ class IMAP(Mailbox):
             try:
                 destination = self._folders.on_server.get(target) or self._folders.create(target)
                 self._moved.setdefault(folder, set()).update(keys)
-                for uids in _sliced(self._enter(folder, keys, writable=True)):
+                for uids in batched(self._enter(folder, keys, writable=True), _UIDS_AT_ONCE):
                     self._client.move(uids, destination)
             except imaplib.IMAP4.error as error:
                 if isinstance(error, imaplib.IMAP4.abort):
@@ -280,7 +278,3 @@ class IMAP(Mailbox):
                 client.socket().settimeout(1)
                 client.logout()
             hang_up(client)
-
-
-def _sliced(uids: list[int]) -> Iterator[list[int]]:
-    return (uids[at : at + _UIDS_AT_ONCE] for at in range(0, len(uids), _UIDS_AT_ONCE))

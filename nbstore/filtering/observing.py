@@ -2,12 +2,13 @@
 
 import logging
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import chain
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 from urllib.parse import unquote
 
+from nbstore.batching import batched
 from nbstore.documents.features import FeatureSettings
 from nbstore.documents.mail import Mail
 from nbstore.filtering.layout import Layout
@@ -20,7 +21,6 @@ from nbstore.storage.tracking import Tracker
 from nbstore.storage.watched import DAY, SECOND, SEEN, Copy, Message, Stage
 
 log = logging.getLogger("nbstore.watch")
-T = TypeVar("T")
 _AT_ONCE = 1000
 _DELIVERIES = 8
 _LATE = 90 * SECOND  # some folders are looked at only when all are polled
@@ -99,7 +99,9 @@ class Observer:
         with self._records.reading() as tracker:
             for key, id, flags in chain(
                 *(tracker.places_under(folder, start) for start in complete),
-                chain.from_iterable(tracker.places(folder, keys) for keys in _sliced(named)),
+                chain.from_iterable(
+                    tracker.places(folder, keys) for keys in batched(named, _AT_ONCE)
+                ),
             ):
                 current = difference.new.pop(key, None)
                 if current is None:
@@ -110,7 +112,7 @@ class Observer:
 
     def _note_departures(self, folder: str, difference: _Difference) -> None:
         for stays, copies in (False, difference.gone), (True, difference.changed):
-            for part in _sliced(copies):
+            for part in batched(copies, _AT_ONCE):
                 self._round.check_stop()
                 with self._records.writing() as tracker:
                     messages = tracker.messages(id for _, id in part)
@@ -128,7 +130,7 @@ class Observer:
     def _note_arrivals(self, folder: str, new: dict[str, int]) -> bool:
         """False if some were no longer there to be read."""
         noted = 0
-        for keys in _sliced(list(new)):
+        for keys in batched(new, _AT_ONCE):
             found = []
             for fetched in self._round.mailbox.fetch(folder, keys):
                 self._round.check_stop()
@@ -221,7 +223,3 @@ def _put_on_agenda(tracker: Tracker, messages: list[Message]) -> None:
         message.changed = moment
     tracker.put_messages(messages)
     tracker.schedule((0, message.id) for message in messages)
-
-
-def _sliced(items: Sequence[T]) -> Iterator[Sequence[T]]:
-    return (items[at : at + _AT_ONCE] for at in range(0, len(items), _AT_ONCE))

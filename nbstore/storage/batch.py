@@ -2,10 +2,9 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Iterator
 from enum import StrEnum
 from math import isqrt
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import orjson
 from isal import isal_zlib
@@ -19,8 +18,8 @@ IMPORT, CORRECTION = "import", "correction"
 # a feature: occurrences in the low bits, then weight, then documents.
 WEIGHT_SHIFT, DOCUMENTS_SHIFT = 24, 50
 WEIGHT_UNIT = 4096
-# A tally is written when it reaches one of these. Two that are not full fit the bits together.
-_DOCUMENTS, _OCCURRENCES, _ROWS = 4000, 4_000_000, 100_000
+# A tally is closed when it reaches one of these, and the largest document still fits the bits.
+_DOCUMENTS, _OCCURRENCES, _ROWS = 4000, 8_000_000, 100_000
 
 
 class Entry(NamedTuple):
@@ -54,6 +53,11 @@ def now() -> int:
     return time.time_ns() // 1000
 
 
+def as_json(value: Any) -> str:
+    """A set travels as one JSON parameter, so no statement meets a limit on parameters."""
+    return orjson.dumps(value, option=orjson.OPT_SORT_KEYS).decode()
+
+
 def packed(bag: Bag) -> bytes:
     """The ledger's form of a bag: JSON in zlib's format, sorted so as to lose the text's order."""
     return isal_zlib.compress(orjson.dumps(bag, option=orjson.OPT_SORT_KEYS), 1)
@@ -70,62 +74,83 @@ def unpacked(entry: Entry) -> Bag:
     return bag
 
 
+def same_features(one: Entry, other: Entry) -> bool:
+    """One bag does not always compress to the same bytes, but they end in the same checksum."""
+    if one.features is None or other.features is None or one.features == other.features:
+        return one.features == other.features
+    return one.features[-4:] == other.features[-4:] and unpacked(one) == unpacked(other)
+
+
 def weight_of(bag: Bag) -> int:
     """What a document adds to each feature's `weight`: 4096 / √features, in exact integers."""
     return isqrt(WEIGHT_UNIT**2 // len(bag)) if bag else 0
 
 
-class Tally:
-    """The sum of some documents of one category."""
+class Sum(NamedTuple):
+    """Some documents of one category as SQL takes them: `pairs` is a JSON object in the order of
+    the index, from each of `features` features to its three counts in one integer."""
 
+    category: str
+    documents: int
+    occurrences: int
+    presences: int
+    weight: int
+    features: int
+    pairs: str
+
+
+class _Tally:
     def __init__(self) -> None:
         self.counts: dict[str, int] = {}
         self.documents = self.occurrences = self.presences = self.weight = 0
 
-    def add(self, bag: Bag) -> None:
-        weight = weight_of(bag)
+
+class Tallies:
+    """The running sum of some documents, by category."""
+
+    def __init__(self) -> None:
+        self._tallies: defaultdict[str, _Tally] = defaultdict(_Tally)
+        self._documents = self._occurrences = self._rows = 0
+
+    def add(self, category: str, bag: Bag) -> None:
+        tally, weight, occurrences = self._tallies[category], weight_of(bag), sum(bag.values())
         presence = (1 << DOCUMENTS_SHIFT) + (weight << WEIGHT_SHIFT)
-        counts, get = self.counts, self.counts.get
-        for feature, occurrences in bag.items():
-            counts[feature] = get(feature, 0) + (presence + occurrences)
-        self.documents += 1
-        self.occurrences += sum(bag.values())
-        self.presences += len(bag)
-        self.weight += weight * len(bag)
+        counts, get, rows = tally.counts, tally.counts.get, len(tally.counts)
+        for feature, count in bag.items():
+            counts[feature] = get(feature, 0) + (presence + count)
+        tally.documents += 1
+        tally.occurrences += occurrences
+        tally.presences += len(bag)
+        tally.weight += weight * len(bag)
+        self._documents += 1
+        self._occurrences += occurrences
+        self._rows += len(counts) - rows
 
-    def rows(self) -> Iterator[tuple[str, int, int, int]]:
-        """Each feature with its documents, occurrences and weight."""
-        for feature, count in self.counts.items():
-            documents, rest = divmod(count, 1 << DOCUMENTS_SHIFT)
-            weight, occurrences = divmod(rest, 1 << WEIGHT_SHIFT)
-            yield feature, documents, occurrences, weight
+    @property
+    def is_full(self) -> bool:
+        return (
+            self._documents >= _DOCUMENTS
+            or self._occurrences >= _OCCURRENCES
+            or self._rows >= _ROWS
+        )
 
-    def merge(self, other: "Tally") -> None:
-        if self.counts:
-            counts, get = self.counts, self.counts.get
-            for feature, count in other.counts.items():
-                counts[feature] = get(feature, 0) + count
-        else:
-            self.counts = other.counts
-        self.documents += other.documents
-        self.occurrences += other.occurrences
-        self.presences += other.presences
-        self.weight += other.weight
-
-
-class Tallies(defaultdict[str, Tally]):
-    """A tally for each category."""
-
-    def __init__(self, *_: object) -> None:
-        super().__init__(Tally)
-
-    def is_full(self, share: float = 1) -> bool:
-        documents = occurrences = rows = 0
-        for tally in self.values():
-            documents += tally.documents
-            occurrences += tally.occurrences
-            rows += len(tally.counts)
-        return max(documents / _DOCUMENTS, occurrences / _OCCURRENCES, rows / _ROWS) >= share
+    def take(self) -> list[Sum]:
+        """The sums so far. The tallies start again from nothing."""
+        sums = [
+            Sum(
+                name,
+                t.documents,
+                t.occurrences,
+                t.presences,
+                t.weight,
+                len(t.counts),
+                as_json(t.counts),
+            )
+            for name, t in self._tallies.items()
+        ]
+        self._tallies.clear()
+        self._documents = self._occurrences = self._rows = 0
+        return sums
 
 
 class Batch:
@@ -134,8 +159,9 @@ class Batch:
     def __init__(self, settings: FeatureSettings | None) -> None:
         self.settings = settings  # what the features were made with; None if that is no matter
         self.entries: list[Entry] = []
-        self.tallies = [Tallies()]
         self.discarded: list[Entry] = []  # summed already, but not to be learned
+        self._sums: list[Sum] = []
+        self._open = Tallies()
 
     def add(self, entry: Entry, bag: Bag) -> None:
         self.entries.append(entry._replace(features=packed(bag)))
@@ -143,22 +169,22 @@ class Batch:
 
     def tally(self, category: str, bag: Bag) -> None:
         """Sum the features of an entry that is in `entries` with them."""
-        self._open_tallies()[category].add(bag)
+        self._open.add(category, bag)
+        if self._open.is_full:
+            self.close()
 
-    def merge(self, other: "Batch") -> None:
+    def close(self) -> list[Sum]:
+        """Put what has been tallied into the form that SQL takes, and return all the sums."""
+        self._sums += self._open.take()
+        return self._sums
+
+    def extend(self, other: "Batch") -> None:
         self.entries += other.entries
         self.discarded += other.discarded
-        for tallies in other.tallies:
-            own = self._open_tallies()
-            for category, tally in tallies.items():
-                own[category].merge(tally)
+        self._sums += other.close()
 
     def is_full(self, share: float = 1) -> bool:
         """Whether this has that share of the most that one transaction should hold."""
-        size = len(self.entries) + len(self.discarded)
-        return size >= _DOCUMENTS * share or len(self.tallies) > 1 or self.tallies[0].is_full(share)
-
-    def _open_tallies(self) -> Tallies:
-        if self.tallies[-1].is_full():
-            self.tallies.append(Tallies())
-        return self.tallies[-1]
+        documents = len(self.entries) + len(self.discarded)
+        rows = sum(each.features for each in self._sums)
+        return max(documents / _DOCUMENTS, rows / _ROWS) >= share

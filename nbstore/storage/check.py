@@ -9,17 +9,18 @@ from itertools import groupby
 from operator import itemgetter
 from typing import Any
 
-from sqlalchemy import bindparam, literal_column, select, tuple_
+from sqlalchemy import bindparam, column, literal_column, select, table, tuple_
 
 from nbstore.errors import StoreError
 from nbstore.storage import ledger, schema
 from nbstore.storage import model as models
 from nbstore.storage.batch import Entry, Tallies, unpacked
-from nbstore.storage.counts import COUNTS, TOTALS
+from nbstore.storage.counts import COUNTS, TOTALS, unpacked_counts
 from nbstore.storage.dialects import Dialect, in_model
 from nbstore.storage.model import Model
 from nbstore.storage.rows import DeleteRow, PutRow
 from nbstore.storage.schema import categories, feature_counts
+from nbstore.storage.sqlite import sqlite_statements
 from nbstore.storage.transaction import Query, Row, Transaction
 
 _EXAMPLES = 50
@@ -56,6 +57,12 @@ def _set_vocabulary(_: Dialect) -> Any:
     return schema.models.update().where(mine).values(vocabulary=bindparam("size"))
 
 
+def _add_to_scratch(dialect: Dialect) -> Any:
+    pairs, names = dialect.pairs(), ("feature", "category", *COUNTS)
+    rows = select(pairs.c.key, bindparam("category"), *unpacked_counts(pairs.c.value))
+    return table("sums", *map(column, names)).insert().from_select(names, rows)
+
+
 class Checker:
     """Compares the counts with the ledger's sum and, if asked, makes them equal."""
 
@@ -84,32 +91,33 @@ class Checker:
             self.result.repaired = True
         return self.result
 
-    def _recount(self, scratch: sqlite3.Connection) -> Iterable[Row]:
-        scratch.execute("CREATE TABLE sums (feature, category, documents, occurrences, weight)")
+    def _recount(self, connection: sqlite3.Connection) -> Iterable[Row]:
+        connection.execute("CREATE TABLE sums (feature, category, documents, occurrences, weight)")
+        scratch = Transaction(connection, sqlite_statements())
         tallies = Tallies()
         for id, category, *rest in ledger.rows(self._transaction, self._model):
             try:
-                tallies[str(category)].add(unpacked(Entry(id, "", *rest)))
+                tallies.add(str(category), unpacked(Entry(id, "", *rest)))
                 self.result.documents += 1
             except StoreError:
                 self.result.note(f"the record of document {id!r} is damaged")
                 if self._repair:
                     ledger.delete(self._transaction, self._model, [id])
-            if tallies.is_full():
+            if tallies.is_full:
                 self._spill(tallies, scratch)
         self._spill(tallies, scratch)
-        return scratch.execute(
+        return connection.execute(
             "SELECT feature, category, sum(documents), sum(occurrences), sum(weight)"
             " FROM sums GROUP BY feature, category ORDER BY feature, category"
         )
 
-    def _spill(self, tallies: Tallies, scratch: sqlite3.Connection) -> None:
-        for category, tally in tallies.items():
-            totals = self._totals.setdefault(int(category), [0] * len(TOTALS))
+    def _spill(self, tallies: Tallies, scratch: Transaction) -> None:
+        for each in tallies.take():
+            category = int(each.category)
+            totals = self._totals.setdefault(category, [0] * len(TOTALS))
             for index, name in enumerate(TOTALS):
-                totals[index] += getattr(tally, name)
-            scratch.executemany(f"INSERT INTO sums VALUES (?, {category}, ?, ?, ?)", tally.rows())
-        tallies.clear()
+                totals[index] += getattr(each, name)
+            scratch.run(_add_to_scratch, category=category, pairs=each.pairs)
 
     def _stored(self) -> Iterator[Row]:
         feature, category = "", -1

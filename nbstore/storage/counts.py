@@ -4,8 +4,15 @@ from typing import Any
 
 from sqlalchemy import BigInteger, ColumnElement, Integer, bindparam, literal_column, select, true
 
-from nbstore.storage.batch import DOCUMENTS_SHIFT, WEIGHT_SHIFT, Entry, Tallies, unpacked
-from nbstore.storage.dialects import Dialect, as_json, in_model
+from nbstore.storage.batch import (
+    DOCUMENTS_SHIFT,
+    WEIGHT_SHIFT,
+    Entry,
+    Sum,
+    Tallies,
+    unpacked,
+)
+from nbstore.storage.dialects import Dialect, in_model
 from nbstore.storage.model import Model
 from nbstore.storage.schema import categories, feature_counts, models
 from nbstore.storage.transaction import Transaction
@@ -98,8 +105,8 @@ class CountWriter:
     def remove(self, entry: Entry) -> None:
         self._tally(self._removed, entry)
 
-    def add_summed(self, tallies: Tallies) -> None:
-        self._write(tallies, 1)
+    def add_summed(self, sums: list[Sum]) -> None:
+        self._write(sums, 1)
 
     def finish(self) -> None:
         self._flush()
@@ -108,30 +115,29 @@ class CountWriter:
         self._transaction.run(_add_to_vocabulary, model=self._model, more=self._new_features)
 
     def _tally(self, tallies: Tallies, entry: Entry) -> None:
-        tallies[entry.category].add(unpacked(entry))
-        if tallies.is_full():
+        tallies.add(entry.category, unpacked(entry))
+        if tallies.is_full:
             self._flush()
 
     def _flush(self) -> None:
         # Additions go first: a removal may be of a document that this transaction added.
-        for tallies, sign in (self._added, 1), (self._removed, -1):
-            self._write(tallies, sign)
-            tallies.clear()
+        self._write(self._added.take(), 1)
+        self._write(self._removed.take(), -1)
 
-    def _write(self, tallies: Tallies, sign: int) -> None:
+    def _write(self, sums: list[Sum], sign: int) -> None:
         run, value = self._transaction.run, self._transaction.value
-        for name, tally in tallies.items():
-            category = self.category_id(name)
-            totals = {f"more_{total}": sign * getattr(tally, total) for total in TOTALS}
+        for each in sums:
+            category = self.category_id(each.category)
+            totals = {f"more_{total}": sign * getattr(each, total) for total in TOTALS}
             run(_add_to_category, category=category, **totals)
-            these = {"model": self._model, "pairs": as_json(tally.counts)}
+            these = {"model": self._model, "pairs": each.pairs}
             if sign > 0:
                 known = 0 if self._is_empty else value(_count_present, **these)
                 run(_add_to_counts, category=category, sign=sign, **these)
-                self._new_features += len(tally.counts) - known
+                self._new_features += each.features - known
                 self._is_empty = False
             else:
                 run(_add_to_counts, category=category, sign=sign, **these)
                 run(_delete_empty_counts, **these)
-                self._new_features -= len(tally.counts) - value(_count_present, **these)
+                self._new_features -= each.features - value(_count_present, **these)
                 self._has_removed = True

@@ -3,7 +3,6 @@
 from abc import ABC, abstractmethod
 from typing import Any
 
-import orjson
 from sqlalchemy import (
     BigInteger,
     ColumnElement,
@@ -25,11 +24,6 @@ from nbstore.storage.schema import feature_counts
 
 def in_model(table: Table) -> ColumnElement[bool]:
     return table.c.model_id == bindparam("model", type_=Integer)
-
-
-def as_json(value: Any) -> str:
-    """A set travels as one JSON parameter, so no statement meets a limit on parameters."""
-    return orjson.dumps(value, option=orjson.OPT_SORT_KEYS).decode()
 
 
 class Dialect(ABC):

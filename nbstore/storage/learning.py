@@ -5,7 +5,7 @@ from enum import Enum, auto
 
 from nbstore.errors import StoreError
 from nbstore.storage import ledger, tracking
-from nbstore.storage.batch import CORRECTION, IMPORT, Batch, Entry, Outcome, now
+from nbstore.storage.batch import CORRECTION, IMPORT, Batch, Entry, Outcome, now, same_features
 from nbstore.storage.counts import CountWriter
 from nbstore.storage.model import Model
 from nbstore.storage.transaction import Transaction
@@ -67,6 +67,8 @@ def resolve(old: Entry, new: Entry, rule: Rule) -> tuple[Entry, Outcome]:
         wins = _rank(new) > _rank(old)
     else:
         wins = rule is Rule.RELABEL or new.origin == CORRECTION or old.origin == IMPORT
+    if same_features(new, old):
+        new = new._replace(features=old.features)  # from here on, equal bags are equal bytes
     if new.features is None or new.features == old.features:
         content = old if new.features is None or old.extractor >= new.extractor else new
     elif new.is_digest:
@@ -159,8 +161,7 @@ def _write(
 ) -> None:
     counts = CountWriter(transaction, model)
     to_add = {id: final for id, final in after.items() if not _counts_alike(before.get(id), final)}
-    for tallies in batch.tallies:
-        counts.add_summed(tallies)
+    counts.add_summed(batch.close())
     for id in to_add.keys() & before.keys():
         counts.remove(before[id])
     # The batch came summed. Take out what the ledger did not take as it was, add what it lacked.
@@ -184,7 +185,7 @@ def _write(
 
 
 def _counts_alike(one: Entry | None, other: Entry) -> bool:
-    return one is not None and one.category == other.category and one.features == other.features
+    return one is not None and one.category == other.category and same_features(one, other)
 
 
 def withdraw(transaction: Transaction, model: Model, ids: Collection[str]) -> dict[str, Entry]:

@@ -6,8 +6,8 @@ from typing import Any
 from sqlalchemy import Table, bindparam, literal_column, null, select
 
 from nbstore.errors import StoreError
-from nbstore.storage.batch import Entry
-from nbstore.storage.dialects import Dialect, as_json, in_model
+from nbstore.storage.batch import Entry, as_json
+from nbstore.storage.dialects import Dialect, in_model
 from nbstore.storage.model import Model
 from nbstore.storage.rows import DeleteRow, PutRow
 from nbstore.storage.schema import documents, forgotten

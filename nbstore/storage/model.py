@@ -7,7 +7,8 @@ from sqlalchemy import bindparam, select
 
 from nbstore.errors import NotFoundError, StoreError
 from nbstore.settings import Settings
-from nbstore.storage.dialects import Dialect, as_json
+from nbstore.storage.batch import as_json
+from nbstore.storage.dialects import Dialect
 from nbstore.storage.schema import categories, models
 from nbstore.storage.transaction import Transaction
 

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Double, Integer, bindparam, cast, func, select
 
-from nbstore.storage.dialects import Dialect, as_json, in_model
+from nbstore.storage.batch import as_json
+from nbstore.storage.dialects import Dialect, in_model
 from nbstore.storage.model import Model
 from nbstore.storage.schema import categories, feature_counts, models
 from nbstore.storage.transaction import Transaction

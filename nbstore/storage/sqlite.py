@@ -45,7 +45,7 @@ class SQLiteDatabase(Database):
     def __init__(
         self, target: str | Engine, *, create: bool, timeout: float, read_only: bool = False
     ) -> None:
-        self.statements = Statements(dialects.SQLite(), sqlite.dialect(paramstyle="named"))
+        self.statements = sqlite_statements()
         self.name = path = (target if isinstance(target, str) else target.url.database) or MEMORY
         in_memory = path == MEMORY or (path.startswith("file:") and not isinstance(target, str))
         self.path = None if in_memory else os.path.realpath(path)
@@ -228,6 +228,10 @@ class SQLiteDatabase(Database):
             case sqlite3.SQLITE_CANTOPEN:
                 return StoreUnavailableError(f"cannot open {name}; check its permissions")
         return StoreError(f"cannot use the store {name}: {cause}; check its tables")
+
+
+def sqlite_statements() -> Statements:
+    return Statements(dialects.SQLite(), sqlite.dialect(paramstyle="named"))
 
 
 def no_store(name: str) -> NotFoundError:

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 from typing import IO, TYPE_CHECKING, Any, Self
 
+from nbstore.batching import batched
 from nbstore.documents.features import Document, extract, extractor_of
 from nbstore.documents.mail import Mail
 from nbstore.errors import StoreError, UsageError
@@ -179,9 +180,9 @@ class Store:
             return dict(Counter(due.values()))
 
         # Oldest first and a slice at a time, so that other writers get their turns.
-        ids, lost = list(due), Counter[str]()
-        for at in range(0, len(ids), _EXPIRED_AT_ONCE):
-            lost.update(due[id] for id in self.forget_many(ids[at : at + _EXPIRED_AT_ONCE]))
+        lost = Counter[str]()
+        for ids in batched(due, _EXPIRED_AT_ONCE):
+            lost.update(due[id] for id in self.forget_many(ids))
         with self.writing() as (transaction, model):
             expiry.bound_forgotten(transaction, model)
         self.database.shrink(thoroughly=lost.total() * 10 > start.documents)
@@ -263,6 +264,7 @@ class Store:
     def apply(self, batch: Batch, rule: Rule = Rule.RANK) -> list[Outcome]:
         if not batch.entries:
             return []
+        batch.close()  # before the turn, which other writers may be waiting for
         with self.writing() as (transaction, model):
             return learning.learn(transaction, model, batch, rule)
 

@@ -3,15 +3,15 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
 from typing import Any
 from urllib.parse import quote
 
 from sqlalchemy import Table, bindparam, func, literal_column, select
 
+from nbstore.batching import batched
 from nbstore.documents.folders import INBOX, category_of
-from nbstore.storage.batch import Entry
-from nbstore.storage.dialects import Dialect, as_json, in_model
+from nbstore.storage.batch import Entry, as_json
+from nbstore.storage.dialects import Dialect, in_model
 from nbstore.storage.model import Model
 from nbstore.storage.rows import DeleteRow, PutRow
 from nbstore.storage.schema import agenda, mailboxes, messages, places
@@ -98,8 +98,7 @@ def put_mailbox(transaction: Transaction, model: Model, name: str, state: Mailbo
 def copy_all(source: Transaction, model: Model, target: Transaction, into: Model) -> None:
     """Copy what a model's watchers remember to another store."""
     for table in mailboxes, places, messages, agenda:
-        rows = iter(source.run(_All(table), model=model.id))
-        while page := list(islice(rows, _PAGE)):
+        for page in batched(source.run(_All(table), model=model.id), _PAGE):
             _put(target, into, table, page)
 
 

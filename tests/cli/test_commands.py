@@ -11,6 +11,7 @@ import pytest
 
 from nbstore import Classifier, Mail, Store, cli, import_folders
 from tests.support import (
+    FOR_WORKERS,
     NBSTORE,
     ROOT,
     execute,
@@ -62,11 +63,11 @@ def test_a_command_imports_only_what_it_needs(trained):
 
 
 def test_import_then_classify_a_folder_in_order(db, tmp_path):
-    write_folders(tmp_path / "train", 250)
-    write_folders(tmp_path / "test", 250, start=250)
+    write_folders(tmp_path / "train", FOR_WORKERS)
+    write_folders(tmp_path / "test", FOR_WORKERS, start=FOR_WORKERS)
     done = nbstore("--db", db, "import", tmp_path / "train")
     assert (
-        done.stdout.startswith(b"500 learned, 0 already known, 0 moved, 0 skipped")
+        done.stdout.startswith(b"1000 learned, 0 already known, 0 moved, 0 skipped")
         and not done.stderr
     )
     output = nbstore("classify", "--json", "test", "--db", db, cwd=tmp_path).stdout
@@ -86,7 +87,7 @@ def test_workers_use_the_models_feature_settings(db, tmp_path):
     nbstore(
         "config", "--new", "--db", db, "--stop-words-file", tmp_path / "stop.txt", "max_length=4"
     )
-    nbstore("import", write_folders(tmp_path / "mail", 250), "--db", db)
+    nbstore("import", write_folders(tmp_path / "mail", FOR_WORKERS), "--db", db)
     words = {feature for feature, _ in views(db)[0]}
     assert "loan" in words and not {"the", "your", "cheap"} & words
     lines = nbstore(

@@ -1,3 +1,5 @@
+import zlib
+
 import pytest
 
 from nbstore import Mail, Store
@@ -158,3 +160,13 @@ def test_a_batch_made_with_other_feature_settings_is_refused(store):
     with pytest.raises(Exception, match="changed meanwhile"):
         store.learn_many(pairs())
     assert views(store) == ({}, {})
+
+
+def test_a_document_is_the_same_however_its_record_was_compressed(store, db, monkeypatch):
+    store.learn("cheap pills " * 3 + "now", "spam", id="one")
+    ledger = execute(db, "SELECT learned, features FROM nbstore_documents")
+    monkeypatch.setattr(batch, "packed", lambda bag: zlib.compress(batch.as_json(bag).encode(), 0))
+    store.learn("cheap pills " * 3 + "now", "spam", id="one")
+    assert execute(db, "SELECT learned, features FROM nbstore_documents") == ledger
+    store.learn("cheap pills", "spam", id="one")
+    assert views(store) == recount([(["cheap", "pills"], "spam")])
