@@ -4,19 +4,19 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from nbstore.bulk.classifying import classify_paths as classify_paths
+    from nbstore.bulk.importing import import_folders as import_folders
     from nbstore.classifiers.classifier import Classifier as Classifier
     from nbstore.classifiers.classifier import Fisher as Fisher
     from nbstore.classifiers.classifier import NaiveBayes as NaiveBayes
     from nbstore.classifiers.verdict import Explanation as Explanation
     from nbstore.classifiers.verdict import Verdict as Verdict
-    from nbstore.classifying import classify_paths as classify_paths
     from nbstore.documents.mail import Mail as Mail
     from nbstore.errors import NBStoreError as NBStoreError
     from nbstore.evaluation.evaluating import evaluate as evaluate
     from nbstore.evaluation.tuning import tune as tune
     from nbstore.filtering.stamp import filter_message as filter_message
     from nbstore.filtering.watcher import Watcher as Watcher
-    from nbstore.importing import import_folders as import_folders
     from nbstore.storage.opening import upgrade as upgrade
     from nbstore.storage.store import Store as Store
 
@@ -31,11 +31,11 @@ _HOMES = {
     "Store": "storage.store",
     "Verdict": "classifiers.verdict",
     "Watcher": "filtering.watcher",
-    "classify_paths": "classifying",
+    "classify_paths": "bulk.classifying",
     "evaluate": "evaluation.evaluating",
     "tune": "evaluation.tuning",
     "filter_message": "filtering.stamp",
-    "import_folders": "importing",
+    "import_folders": "bulk.importing",
     "upgrade": "storage.opening",
 }
 __all__ = list(_HOMES)

@@ -71,9 +71,9 @@ def classify_command(
 def _of_paths(
     paths: list[str], explain: bool, workers: int | None, scoring: dict[str, Any]
 ) -> Iterator["tuple[str, Verdict | Explanation] | Skipped"]:
-    from nbstore.classifying import Classification
+    from nbstore.bulk.classifying import Classification
+    from nbstore.bulk.workers import Workers
     from nbstore.documents.features import FeatureSettings
-    from nbstore.workers import Workers
 
     with Workers(workers) as pool:
         job = Classification(paths, pool)

@@ -4,14 +4,15 @@ import os
 
 import click
 
+from nbstore.bulk.importing import Import
+from nbstore.bulk.summary import Summary
+from nbstore.bulk.workers import Workers
 from nbstore.cli import options
 from nbstore.cli.output import complain, progress_bar, say, say_json, say_table
 from nbstore.documents import files
 from nbstore.errors import DocumentError, NotFoundError, UsageError
-from nbstore.importing import Import, Summary
 from nbstore.names import is_unexpected
 from nbstore.settings import Settings
-from nbstore.workers import Workers
 
 
 @click.command("import")

@@ -8,16 +8,17 @@ from dataclasses import dataclass
 from itertools import chain
 from typing import Any
 
+from nbstore.bulk.importing import Path
+from nbstore.bulk.summary import Summary
+from nbstore.bulk.workers import Workers
 from nbstore.errors import UsageError
 from nbstore.evaluation import splits
 from nbstore.evaluation.metrics import Metrics, measure
 from nbstore.evaluation.scratch import Example, Folders, Progress, Scratch
 from nbstore.evaluation.trials import Bench, Trial
-from nbstore.importing import Path, Summary
 from nbstore.settings import METHODS, Settings
 from nbstore.storage.model import Model
 from nbstore.storage.store import Store
-from nbstore.workers import Workers
 
 ALL = "all"
 SPLIT, FOLDS, LEAVE_ONE_OUT = "split", "folds", "leave-one-out"

@@ -7,6 +7,7 @@ from importlib import resources
 from string import Template
 from xml.etree.ElementTree import Element, tostring
 
+from nbstore.bulk.importing import Path
 from nbstore.documents.files import shown
 from nbstore.errors import UsageError
 from nbstore.evaluation import charts, tables
@@ -14,7 +15,6 @@ from nbstore.evaluation.evaluating import Evaluation
 from nbstore.evaluation.markup import element
 from nbstore.evaluation.metrics import Metrics
 from nbstore.evaluation.tables import Figure, Table
-from nbstore.importing import Path
 
 _SQLITE = b"SQLite format 3\0"
 _AXIS_NAME = 24

@@ -14,8 +14,9 @@ from typing import Any, NamedTuple, Self
 from sqlalchemy import URL
 
 from nbstore.batching import batched
+from nbstore.bulk.importing import Path, import_folders
+from nbstore.bulk.summary import Summary
 from nbstore.errors import UsageError
-from nbstore.importing import Path, Summary, import_folders
 from nbstore.storage import ledger
 from nbstore.storage.batch import as_json, unpacked
 from nbstore.storage.store import Store

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from nbstore.batching import batched
+from nbstore.bulk.workers import Workers
 from nbstore.classifiers.method import Scores
 from nbstore.classifiers.scorer import Scorer
 from nbstore.classifiers.verdict import Verdict
@@ -15,7 +16,6 @@ from nbstore.storage import ledger
 from nbstore.storage.batch import unpacked
 from nbstore.storage.model import Model
 from nbstore.storage.transaction import Transaction
-from nbstore.workers import Workers
 
 # A fold's documents share a query, so larger tasks are faster. Left-out ones have a query each.
 _HELD_OUT_AT_ONCE, _LEFT_OUT_AT_ONCE = 1500, 100

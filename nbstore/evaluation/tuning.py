@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from nbstore.bulk.workers import Workers
 from nbstore.errors import StoreUnavailableError
 from nbstore.evaluation import splits
 from nbstore.evaluation.cutoffs import Goal, Rates, check_rate, goal_for
@@ -16,7 +17,6 @@ from nbstore.evaluation.scratch import Progress, Scratch
 from nbstore.evaluation.trials import Bench, Judged
 from nbstore.settings import METHODS, SCORING_DEFAULTS, Settings
 from nbstore.storage.store import Store
-from nbstore.workers import Workers
 
 _NEWEST_SHARE, _NEWEST_MOST = 1 / 3, 3000
 _LEAST_SAMPLE = 3000

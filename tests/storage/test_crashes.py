@@ -16,7 +16,7 @@ KILLS = int(os.environ.get("NBSTORE_KILLS", "2"))
 # A kill while modules load proves nothing, so the clock starts after that.
 WARM = """
 import alembic.command, nbstore.storage.store, nbstore.storage.postgres
-import nbstore.importing, nbstore.cli
+import nbstore.bulk.importing, nbstore.cli
 print(flush=True)
 nbstore.cli.main()
 """

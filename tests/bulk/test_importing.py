@@ -11,8 +11,8 @@ from nbstore import (
     classify_paths,
     filter_message,
     import_folders,
-    importing,
 )
+from nbstore.bulk import summing
 from nbstore.documents import limits, mail_features, mime, reading
 from nbstore.errors import DocumentError, NotFoundError, UsageError
 from nbstore.storage import batch
@@ -50,6 +50,22 @@ def test_workers_give_the_counts_of_learning_one_by_one(store, tmp_path):
     with Store(":memory:") as expected:
         expected.learn_many((Mail(message(c, n)), c) for c in ("ham", "spam") for n in range(total))
         assert views(store) == views(expected)
+
+
+def test_the_first_category_keeps_a_clash_when_its_mbox_has_grown(store, root):
+    def append(number):
+        with open(root / "ham/box", "ab") as box:
+            box.write(
+                b"From a@example.org Mon Jun  1 10:00:00 2020\n" + message("ham", number) + b"\n"
+            )
+
+    append(100)
+    append(101)
+    (root / "spam/copy.eml").write_bytes(message("ham", 100))
+    import_folders(store, root)
+    append(102)
+    assert counts(import_folders(store, root)) == (1, 12, 0, 1)
+    assert store.categories() == {"ham": 8, "spam": 5}
 
 
 def test_a_chunk_with_a_vast_vocabulary_is_written_in_several_turns(store, root, monkeypatch):
@@ -118,7 +134,7 @@ def test_of_two_categories_the_first_in_sorted_order_keeps_a_message(store, root
 def test_features_of_an_older_extractor_are_replaced_and_the_label_stays(store, root, monkeypatch):
     import_folders(store, root)
     store.learn(Mail(message("ham", 0)), "spam")
-    monkeypatch.setattr(importing, "EXTRACTOR_VERSION", 99)
+    monkeypatch.setattr(summing, "EXTRACTOR_VERSION", 99)
     monkeypatch.setattr(reading, "extract_many", lambda mails, _: [{"new": 1}] * len(mails))
     assert import_folders(store, root).replaced == 9
     assert views(store)[0] == {("new", "ham"): (4, 4), ("new", "spam"): (6, 6)}

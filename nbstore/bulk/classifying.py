@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from itertools import chain
 from typing import TYPE_CHECKING, NamedTuple
 
+from nbstore.bulk.workers import Workers
 from nbstore.documents import files
 from nbstore.documents.features import Bag, FeatureSettings
 from nbstore.documents.files import Item, Skipped
 from nbstore.documents.numbered import NumberedBags
 from nbstore.documents.reading import read_in_groups, size_of
 from nbstore.errors import DocumentError
-from nbstore.workers import Workers
 
 if TYPE_CHECKING:
     from nbstore.classifiers.classifier import Classifier

@@ -1,9 +1,9 @@
 import os
 
 from nbstore.batching import batched
+from nbstore.bulk.workers import Workers
 from nbstore.documents.files import Item
 from nbstore.documents.reading import size_of
-from nbstore.workers import Workers
 from tests.support import FOR_WORKERS
 
 
