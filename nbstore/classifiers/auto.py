@@ -5,11 +5,12 @@ cross-validation on training data; docs/methods.md has the formulas, and docs/ac
 """
 
 import math
+from typing import Any
 
 from sqlalchemy import Integer, bindparam, case, func, select
 
-from nbstore.classifiers.evidence import Evidence, Histograms
-from nbstore.classifiers.expressions import ln, over_feature, parameter, sqrt, tagged
+from nbstore.classifiers.evidence import Evidence, Histograms, Total
+from nbstore.classifiers.expressions import Number, ln, parameter, sqrt, tagged
 from nbstore.classifiers.method import Method, Scores, Sums, Weights, WeightsQuery, normalised
 from nbstore.names import spam_among
 from nbstore.storage.model import Model
@@ -20,32 +21,24 @@ _FEW_DOCUMENTS = 10
 
 def topic_weights(evidence: Evidence) -> Weights:
     """A damped count in each category, times how much the feature tells categories apart."""
-    counts = evidence.with_totals()
-    share = counts.c.category_weight / parameter("all_weight")
-    rate = counts.c.weight / counts.c.category_weight
-    row = (
-        select(
-            counts.c.feature,
-            counts.c.category,
-            (counts.c.weight * parameter("scale") / sqrt(share)).label("damped"),
-            over_feature(counts.c.documents, counts).label("documents"),
-            over_feature(counts.c.occurrences, counts).label("occurrences"),
-            over_feature(counts.c.weight, counts).label("weight"),
-            over_feature(rate, counts).label("rates"),
-            over_feature(rate * rate, counts).label("squares"),
-        )
-        .subquery()
-        .c
-    )
-    purity = row.squares / (row.rates * row.rates) - 0.5 / parameter("categories")
-    burst = case((row.occurrences < 4 * row.documents, row.occurrences / row.documents), else_=4.0)
+    row = evidence.with_feature(_importance).c
+    share = row.category_weight / parameter("all_weight")
+    damped = row.weight * parameter("scale") / sqrt(share)
+    own = row.importance * ln(1 + 5 * damped / row.root)
+    return Weights(row.feature, row.category, own, shared=row.importance)
+
+
+def _importance(row: Any, total: Total) -> dict[str, Number]:
+    documents, occurrences = total(row.documents), total(row.occurrences)
+    rate = row.weight / row.category_weight
+    purity = total(rate * rate) / (total(rate) * total(rate)) - 0.5 / parameter("categories")
+    burst = case((occurrences < 4 * documents, occurrences / documents), else_=4.0)
     importance = (
         purity
-        * sqrt(row.weight * parameter("scale") * burst / sqrt(row.documents))
+        * sqrt(total(row.weight) * parameter("scale") * burst / sqrt(documents))
         * case((tagged(row.feature, "subject"), 2.0), else_=1.0)
     )
-    own = importance * ln(1 + 5 * row.damped / sqrt(row.documents))
-    return Weights(row.feature, row.category, own, shared=importance)
+    return {"importance": importance, "root": sqrt(documents)}
 
 
 def spam_weights(evidence: Evidence) -> Weights:

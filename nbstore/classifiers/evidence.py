@@ -1,7 +1,8 @@
 """The counts that a method's query reads: as they are, or as if one document were forgotten."""
 
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from enum import IntEnum, auto
 from typing import Any, NamedTuple
 
@@ -15,7 +16,6 @@ from sqlalchemy import (
     cast,
     func,
     select,
-    union_all,
 )
 
 from nbstore.classifiers.expressions import Number, over_feature, parameter
@@ -29,6 +29,8 @@ from nbstore.storage.transaction import Transaction
 
 # For each category: how many features of the vocabulary have each document count.
 Histograms = dict[int, dict[int, int]]
+Total = Callable[[Number], Number]
+OfFeature = Callable[[Any, Total], dict[str, Number]]
 
 
 class Scope(IntEnum):
@@ -53,7 +55,26 @@ class Evidence:
 
     def with_totals(self) -> Subquery:
         """The same, with the category's `category_documents` and `category_weight`."""
-        rows = self.counts()
+        return self._with_totals(self.counts())
+
+    def with_feature(self, values: OfFeature) -> Subquery:
+        """The same again, with values of the feature as a whole.
+
+        `values` gets the columns so far, and a function that sums over the feature's rows.
+        """
+        rows = self.with_totals()
+        if self.dialect.has_fast_windows or self.scope is not Scope.FEATURES or self.has_min_count:
+            named = values(rows.c, lambda value: over_feature(value, rows))
+            return select(rows, *_labelled(named)).subquery()
+        # Reading the rows a second time takes two fifths less than SQLite's window functions.
+        named = values(rows.c, func.sum)
+        whole = select(rows.c.feature, *_labelled(named)).group_by(rows.c.feature).subquery()
+        again = replace(self, scope=Scope.MODEL).counts()
+        both = select(again, *whole.c[tuple(named)])
+        same = again.c.feature == whole.c.feature
+        return self._with_totals(both.outerjoin_from(whole, again, same).subquery())
+
+    def _with_totals(self, rows: Subquery) -> Subquery:
         totals: dict[str, Number] = {name: categories.c[name] for name in ("documents", "weight")}
         if self.scope is Scope.LEFT_OUT:
             is_held = categories.c.id == bindparam("held", type_=Integer)
@@ -67,6 +88,10 @@ class Evidence:
         return select(rows, *numbers).outerjoin_from(rows, categories, same).subquery()
 
 
+def _labelled(named: dict[str, Number]) -> list[Number]:
+    return [value.label(name) for name, value in named.items()]
+
+
 def _rows(dialect: Dialect, scope: Scope, has_min_count: bool) -> Subquery:
     feature, *rest = feature_counts.c[("feature", "category_id", *COUNTS)]
     if scope is Scope.MODEL:
@@ -74,13 +99,20 @@ def _rows(dialect: Dialect, scope: Scope, has_min_count: bool) -> Subquery:
     else:
         rows = dialect.matching(feature, *rest)
     if scope is Scope.LEFT_OUT:
-        pairs = dialect.pairs()
-        taken = (-count for count in unpacked_counts(pairs.c.value))
-        document = select(pairs.c.key, bindparam("held", type_=Integer), *taken)
-        both = union_all(select(rows), document).subquery()
-        key = both.c.feature, both.c.category_id
-        sums = (cast(func.sum(both.c[name]), BigInteger).label(name) for name in COUNTS)
-        rows = select(*key, *sums).group_by(*key).having(func.sum(both.c.documents) > 0).subquery()
+        # Grouping makes a table that can be indexed, where JSON would be scanned for every row.
+        key, value = dialect.pairs().c
+        document = select(key, func.max(value).label("value")).group_by(key).subquery()
+        is_held = (rows.c.category_id == bindparam("held", type_=Integer)) & (
+            rows.c.feature == document.c.key
+        )
+        taken = unpacked_counts(func.coalesce(document.c.value, 0))
+        left = [
+            (rows.c[name] - count).label(name) for name, count in zip(COUNTS, taken, strict=True)
+        ]
+        both = select(rows.c.feature, rows.c.category_id, *left).outerjoin_from(
+            rows, document, is_held
+        )
+        rows = both.where(left[0] > 0).subquery()
     if has_min_count:
         summed = select(rows, over_feature(rows.c.occurrences, rows).label("total")).subquery()
         rows = select(summed).where(summed.c.total >= parameter("min_count")).subquery()

@@ -1,9 +1,9 @@
 """Fisher's method: how unlikely so many telling features are by chance."""
 
 import math
+from typing import Any
 
 from nbstore.classifiers.evidence import Evidence
-from nbstore.classifiers.expressions import over_feature
 from nbstore.classifiers.method import Method, Scores, Sums, Weights
 from nbstore.classifiers.naive_bayes import unseen_weight, weighted_probability
 
@@ -32,9 +32,13 @@ def chi_squared_survival(m: float, n: int) -> float:
 
 
 def fisher_weights(evidence: Evidence) -> Weights:
-    counts = evidence.with_totals()
-    rate = counts.c.documents / counts.c.category_documents
-    return weighted_probability(counts, rate / over_feature(rate, counts))
+    def rate(row: Any) -> Any:
+        return row.documents / row.category_documents
+
+    row = evidence.with_feature(
+        lambda row, total: {"seen": total(row.documents), "rates": total(rate(row))}
+    ).c
+    return weighted_probability(row, rate(row) / row.rates)
 
 
 class FisherMethod(Method):

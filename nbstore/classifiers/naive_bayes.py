@@ -6,11 +6,10 @@ n times in all; and the vocabulary has V features.
 
 import math
 from abc import abstractmethod
-
-from sqlalchemy import Subquery, select
+from typing import Any
 
 from nbstore.classifiers.evidence import Evidence, Histograms
-from nbstore.classifiers.expressions import Number, ln, over_feature, parameter
+from nbstore.classifiers.expressions import Number, ln, parameter
 from nbstore.classifiers.method import Method, Scores, Sums, Weights, normalised
 from nbstore.storage.model import Category, Model
 
@@ -55,21 +54,15 @@ class NaiveBayesMethod(Method):
         return f"{self.names[leader]} does not reach its threshold of {threshold:g} times the next"
 
 
-def weighted_probability(counts: Subquery, probability: Number) -> Weights:
-    """ln w, where w = (s·a + d(f)·p) / (s + d(f)) and d(f) is d summed over the categories.
+def weighted_probability(row: Any, probability: Number) -> Weights:
+    """ln w, where w = (s·a + d(f)·p) / (s + d(f)) and d(f), `seen`, is d over all categories.
 
     Segaran, Programming Collective Intelligence, chapter 6.
     """
-    rows = select(
-        counts.c.feature,
-        counts.c.category,
-        probability.label("p"),
-        over_feature(counts.c.documents, counts).label("seen"),
-    ).subquery()
-    strength, seen = parameter("strength"), rows.c.seen
+    strength = parameter("strength")
     guess = strength * parameter("assumed")
-    own = ln(1 + seen * rows.c.p / guess)
-    return Weights(rows.c.feature, rows.c.category, own, shared=ln(guess / (strength + seen)))
+    own = ln(1 + row.seen * probability / guess)
+    return Weights(row.feature, row.category, own, shared=ln(guess / (strength + row.seen)))
 
 
 def unseen_weight(method: Method, sums: Sums) -> float:
@@ -84,8 +77,8 @@ class Weighted(NaiveBayesMethod):
 
     @staticmethod
     def query(evidence: Evidence) -> Weights:
-        counts = evidence.with_totals()
-        return weighted_probability(counts, counts.c.documents / counts.c.category_documents)
+        row = evidence.with_feature(lambda row, total: {"seen": total(row.documents)}).c
+        return weighted_probability(row, row.documents / row.category_documents)
 
     def evidence(self, sums: Sums) -> list[float]:
         unseen = unseen_weight(self, sums)
@@ -163,15 +156,10 @@ class Complement(NaiveBayesMethod):
 
     @staticmethod
     def query(evidence: Evidence) -> Weights:
-        counts = evidence.counts()
-        n = counts.c.occurrences
-        rows = select(
-            counts.c.feature, counts.c.category, n, over_feature(n, counts).label("total")
-        )
-        feature, category, n, total = rows.subquery().c
+        row = evidence.with_feature(lambda row, total: {"total": total(row.occurrences)}).c
         alpha = parameter("alpha")
-        own = ln((total + alpha) / (total - n + alpha))
-        return Weights(feature, category, own, shared=-ln(total + alpha))
+        own = ln((row.total + alpha) / (row.total - row.occurrences + alpha))
+        return Weights(row.feature, row.category, own, shared=-ln(row.total + alpha))
 
     def start(self, category: Category, histograms: Histograms) -> float:
         return 0.0

@@ -27,6 +27,8 @@ def in_model(table: Table) -> ColumnElement[bool]:
 
 
 class Dialect(ABC):
+    has_fast_windows: bool
+
     @abstractmethod
     def insert(self, table: Table) -> Any:
         """An INSERT that can take an ON CONFLICT clause."""
@@ -49,6 +51,8 @@ class Dialect(ABC):
 
 
 class SQLite(Dialect):
+    has_fast_windows = False
+
     def insert(self, table: Table) -> Any:
         from sqlalchemy.dialects.sqlite import insert
 
@@ -76,6 +80,8 @@ class SQLite(Dialect):
 
 
 class Postgres(Dialect):
+    has_fast_windows = True
+
     def insert(self, table: Table) -> Any:
         from sqlalchemy.dialects.postgresql import insert
 
