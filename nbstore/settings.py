@@ -133,6 +133,10 @@ class Settings:
         keys = (key for key in self.stored if key.startswith("folder."))
         return {key.removeprefix("folder."): self[key] for key in keys}
 
+    def features_unlike(self, other: "Settings") -> str:
+        """The feature settings in which the two differ, as a list in words, or ""."""
+        return ", ".join(key for key in FEATURE_DEFAULTS if self[key] != other[key])
+
     def cutoff(self, method: str, category: str) -> float | None:
         cutoff: float | None = self.stored.get(cutoff_key(method, category))
         return cutoff

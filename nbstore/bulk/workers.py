@@ -139,8 +139,8 @@ def _pickled(function: Callable[[Task], Result], task: Task) -> bytes:
 
 
 def _prepare_worker() -> None:
-    # The parent's work cannot be shared out, so it must never wait for a core.
-    os.nice(10)
+    # The parent's work cannot be shared out. This gives it the weight of two workers.
+    os.nice(3)
     gc.set_threshold(200_000)  # reading makes many objects and no cycles
     gc.freeze()  # so that no connection inherited from the parent is ever collected and closed
     signal.signal(signal.SIGINT, signal.SIG_IGN)

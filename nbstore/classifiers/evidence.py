@@ -99,24 +99,23 @@ def _rows(dialect: Dialect, scope: Scope, has_min_count: bool) -> Subquery:
     else:
         rows = dialect.matching(feature, *rest)
     if scope is Scope.LEFT_OUT:
-        # Grouping makes a table that can be indexed, where JSON would be scanned for every row.
-        key, value = dialect.pairs().c
-        document = select(key, func.max(value).label("value")).group_by(key).subquery()
-        is_held = (rows.c.category_id == bindparam("held", type_=Integer)) & (
-            rows.c.feature == document.c.key
-        )
-        taken = unpacked_counts(func.coalesce(document.c.value, 0))
-        left = [
-            (rows.c[name] - count).label(name) for name, count in zip(COUNTS, taken, strict=True)
-        ]
-        both = select(rows.c.feature, rows.c.category_id, *left).outerjoin_from(
-            rows, document, is_held
-        )
-        rows = both.where(left[0] > 0).subquery()
+        rows = _less_document(dialect, rows)
     if has_min_count:
         summed = select(rows, over_feature(rows.c.occurrences, rows).label("total")).subquery()
         rows = select(summed).where(summed.c.total >= parameter("min_count")).subquery()
     return rows
+
+
+def _less_document(dialect: Dialect, rows: Subquery) -> Subquery:
+    # Grouping makes a table that can be indexed, where JSON would be scanned for every row.
+    key, value = dialect.pairs().c
+    document = select(key, func.max(value).label("value")).group_by(key).subquery()
+    is_held = rows.c.category_id == bindparam("held", type_=Integer)
+    both = rows.outerjoin(document, is_held & (rows.c.feature == document.c.key))
+    taken = zip(COUNTS, unpacked_counts(func.coalesce(document.c.value, 0)), strict=True)
+    left = {name: rows.c[name] - count for name, count in taken}
+    columns = rows.c.feature, rows.c.category_id, *_labelled(left)
+    return select(*columns).select_from(both).where(left["documents"] > 0).subquery()
 
 
 @dataclass(frozen=True)

@@ -68,8 +68,9 @@ class Scorer:
             self.method = kind(model, {})
         else:
             self.method = kind(census.applied_to(model), census.histograms())
-        # The first two lanes count the known features and sum the shared weights.
-        sums = [*(c.id for c in model.categories), *range(-1, -1 - kind.private_sums, -1)]
+        # The first two lanes count the known features and sum the shared weights. The
+        # categories come last, so that an integer is short where they go unused.
+        sums = [*range(-1, -1 - kind.private_sums, -1), *(c.id for c in model.categories)]
         self._shifts = {which: _LANE * lane for lane, which in enumerate(sums, 2)}
         self._lanes = struct.Struct(f"{_LANE_BYTES}s" * (2 + len(sums)))
         # Added to a sum, this makes every lane positive, so that none borrows from the next.
@@ -114,8 +115,8 @@ class Scorer:
         lanes = map(int.from_bytes, reversed(self._lanes.unpack(packed)))
         known = next(lanes) - _HALF
         values = [(lane - _HALF) / _UNIT for lane in lanes]
-        end = 1 + len(self.model.categories)
-        return Sums(len(occurrences), known, values[0], values[1:end], values[end:])
+        own = 1 + self.method.private_sums
+        return Sums(len(occurrences), known, values[0], values[own:], values[1:own])
 
     def verdict(self, sums: Sums) -> Verdict:
         return self.scored(sums)[0]

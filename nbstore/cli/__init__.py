@@ -20,7 +20,7 @@ _COMMANDS = {
     "classify": "classify",
     "filter": "classify",
     "watch": "watch",
-    "journal": "watch",
+    "journal": "journal",
     "serve": "serve",
     "evaluate": "evaluate",
     "tune": "evaluate",

@@ -48,6 +48,7 @@ def classify_command(
       nbstore classify --json mail/unsorted
       nbstore classify --explain --text "cheap pills"
     """
+    from nbstore.classifiers.verdict import Explanation
     from nbstore.documents import files
 
     if text is None:
@@ -57,10 +58,14 @@ def classify_command(
     else:
         classifier = _classifier(scoring)
         results = iter([("--text", (classifier.explain if explain else classifier.classify)(text))])
-    failed = False
+    failed, show = False, _print_json if as_json else _print
     for result in results:
         if not isinstance(result, files.Skipped):
-            (_print_json if as_json else _print)(files.shown(result[0]), result[1])
+            source, found = files.shown(result[0]), result[1]
+            if isinstance(found, Explanation):
+                show(source, found.verdict, found)
+            else:
+                show(source, found, None)
         elif result.failed or result.source in (paths or [files.STANDARD_INPUT]):
             complain(f"skipped {files.shown(result.source)}: {result.reason}; check the file")
             failed = True
@@ -84,8 +89,7 @@ def _of_paths(
             yield from job.run(_classifier(scoring))
 
 
-def _print_json(source: str, result: "Verdict | Explanation") -> None:
-    verdict: Verdict = getattr(result, "verdict", result)  # type: ignore[arg-type]
+def _print_json(source: str, verdict: "Verdict", explanation: "Explanation | None") -> None:
     line: dict[str, Any] = {
         "source": source,
         "category": verdict.category,
@@ -94,28 +98,27 @@ def _print_json(source: str, result: "Verdict | Explanation") -> None:
     }
     if verdict.reason:
         line["reason"] = verdict.reason
-    if hasattr(result, "overlap"):
-        line |= {key: getattr(result, key) for key in ("features", "overlap", "log_scores")}
+    if explanation:
+        line |= {key: getattr(explanation, key) for key in ("features", "overlap", "log_scores")}
     say_json(line)
 
 
-def _print(source: str, result: "Verdict | Explanation") -> None:
-    from nbstore.classifiers.verdict import Explanation
-
-    verdict = result.verdict if isinstance(result, Explanation) else result
+def _print(source: str, verdict: "Verdict", explanation: "Explanation | None") -> None:
     if verdict.category is not None:
         say(f"{source}: {verdict.category} ({verdict.scores[verdict.category]:.4f})")
     else:
         leader = f" (best: {verdict.best}, {verdict.score:.4f})" if verdict.best else ""
         say(f"{source}: {UNSURE}{leader}: {verdict.reason}")
-    if isinstance(result, Explanation) and verdict.scores:
-        names = sorted(result.log_scores, key=result.log_scores.__getitem__, reverse=True)[:4]
+    if explanation and verdict.scores:
+        names = sorted(
+            explanation.log_scores, key=explanation.log_scores.__getitem__, reverse=True
+        )[:4]
         rows = [
             [clue.feature, round(clue.influence, 2), *(clue.documents[name] for name in names)]
-            for clue in result.features
+            for clue in explanation.features
         ]
         say_table(["feature", "influence", *names], rows)
-        say("overlap: " + ", ".join(f"{name} {result.overlap[name]:.0%}" for name in names))
+        say("overlap: " + ", ".join(f"{name} {explanation.overlap[name]:.0%}" for name in names))
 
 
 @click.command("filter")

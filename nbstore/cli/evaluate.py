@@ -11,6 +11,7 @@ import click
 
 from nbstore.cli import options
 from nbstore.cli.output import say, say_json, say_table
+from nbstore.cli.progress import stages
 from nbstore.errors import UsageError
 from nbstore.settings import METHODS
 
@@ -165,20 +166,6 @@ def _say_lines(lines: list[str]) -> None:
 @contextmanager
 def _long_job() -> Iterator["Progress | None"]:
     """On a terminal, a bar for each stage. SIGTERM unwinds, so that the scratch copy is removed."""
-    from rich.console import Console
-    from rich.progress import Progress as Bars
-    from rich.progress import TaskID
-
-    # With no thread to refresh it, the workers can still fork.
-    bars = Bars(console=Console(stderr=True), transient=True, auto_refresh=False)
-    stages: dict[str, TaskID] = {}
-
-    def advance(stage: str, work: int, total: int | None) -> None:
-        if stage not in stages:
-            for earlier in stages.values():
-                bars.update(earlier, visible=False)
-            stages[stage] = bars.add_task(stage, total=total)
-        bars.update(stages[stage], advance=work, refresh=True)
 
     def stop(number: int, _: object) -> None:
         if os.getpid() != parent:
@@ -187,10 +174,7 @@ def _long_job() -> Iterator["Progress | None"]:
 
     parent, usual = os.getpid(), signal.signal(signal.SIGTERM, stop)
     try:
-        if sys.stderr.isatty():
-            with bars:
-                yield advance
-        else:
-            yield None
+        with stages() as advance:
+            yield advance
     finally:
         signal.signal(signal.SIGTERM, usual)

@@ -7,8 +7,8 @@ import click
 from nbstore.bulk.importing import Import
 from nbstore.bulk.summary import Summary
 from nbstore.bulk.workers import Workers
-from nbstore.cli import options
-from nbstore.cli.output import complain, progress_bar, say, say_json, say_table
+from nbstore.cli import options, progress
+from nbstore.cli.output import complain, say, say_json, say_table
 from nbstore.documents import files
 from nbstore.errors import DocumentError, NotFoundError, UsageError
 from nbstore.names import is_unexpected
@@ -41,8 +41,8 @@ def import_command(
         is_new = options.is_new_file(options.store_target())
         job.start(Settings(), ids_first=not is_new)
         store = options.open_store_or_empty() if dry_run else options.open_store(create=True)
-        with progress_bar("Importing", [source.path for source in job.sources]) as progress:
-            summary = job.run(store, relabel=relabel, progress=progress)
+        with progress.over_paths("Importing", [source.path for source in job.sources]) as advance:
+            summary = job.run(store, relabel=relabel, progress=advance)
 
     places: list[tuple[str, str | None]]
     places = [(files.shown(source.path), source.category) for source in job.sources]

@@ -1,10 +1,8 @@
 """Printing. Whatever users' text holds, it stays text: no escape codes and no formulas."""
 
-import os
 import re
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
 from itertools import chain, islice
 from typing import Any
 
@@ -94,29 +92,3 @@ def say_csv(rows: Iterable[Sequence[Any]]) -> None:
     csv.writer(codecs.getwriter("utf-8")(sys.stdout.buffer)).writerows(
         map(field, row) for row in rows
     )
-
-
-@contextmanager
-def progress_bar(label: str, paths: Iterable[str]) -> Iterator[Callable[[int], object] | None]:
-    """On a terminal, a bar over the bytes under these paths, and the function that advances it."""
-    if not sys.stderr.isatty():
-        yield None
-        return
-    import threading
-
-    from rich.console import Console
-    from rich.progress import Progress
-
-    with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
-        task = bar.add_task(label, total=None)
-        threading.Thread(target=lambda: bar.update(task, total=_size(paths)), daemon=True).start()
-        yield lambda size: bar.advance(task, size)
-
-
-def _size(paths: Iterable[str]) -> int:
-    given = set(paths)
-    outermost = [path for path in given if os.path.dirname(path) not in given]
-    found = (
-        os.path.join(top, n) for path in outermost for top, _, names in os.walk(path) for n in names
-    )
-    return sum(os.path.getsize(path) for path in chain(outermost, found) if os.path.isfile(path))

@@ -82,12 +82,7 @@ def if_readable(judge: Callable[[Mail], T], raw: bytes) -> T | None:
         return None
 
 
-def judged(classifier: "Classifier", raw: bytes) -> "Verdict | None":
-    """The verdict, or None for a message that cannot be read."""
-    return if_readable(classifier.classify, raw)
-
-
 def filter_message(classifier: "Classifier", raw: bytes) -> bytes:
     """The message with our verdict as its first header, and with no other copy of that header."""
     raw = unstamped(raw)
-    return stamped(raw, header_for(judged(classifier, raw)))
+    return stamped(raw, header_for(if_readable(classifier.classify, raw)))

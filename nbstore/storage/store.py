@@ -13,7 +13,7 @@ from nbstore.documents.features import Document, extract, extractor_of
 from nbstore.documents.mail import Mail
 from nbstore.errors import StoreError, UsageError
 from nbstore.names import checked
-from nbstore.settings import FEATURE_DEFAULTS, Settings
+from nbstore.settings import Settings
 from nbstore.storage import expiry, learning, naming, opening, reports
 from nbstore.storage import model as models
 from nbstore.storage.batch import CORRECTION, Batch, Entry, Outcome, now
@@ -140,10 +140,10 @@ class Store:
         """Store settings; None restores a default. Feature settings need an empty model."""
         with self.writing() as (transaction, model):
             settings = model.settings.changed({**(changes or {}), **more})
-            shaping = [key for key in FEATURE_DEFAULTS if settings[key] != model.settings[key]]
+            shaping = settings.features_unlike(model.settings)
             if shaping and model.categories:
                 raise UsageError(
-                    f"{', '.join(shaping)} would not apply to the {model.documents:,} documents "
+                    f"{shaping} would not apply to the {model.documents:,} documents "
                     f"already learned; set it on a new model and import them there"
                 )
             models.save(transaction, model._replace(settings=settings))

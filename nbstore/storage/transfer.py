@@ -102,9 +102,9 @@ class Loader:
         ours = model.settings.stored
         if not model.categories:
             ours = {key: value for key, value in ours.items() if key not in FEATURE_DEFAULTS}
-        elif different := [key for key in FEATURE_DEFAULTS if theirs[key] != model.settings[key]]:
+        elif different := theirs.features_unlike(model.settings):
             raise UsageError(
-                f"the dump and the model {self._name!r} differ in {', '.join(different)}, so their "
+                f"the dump and the model {self._name!r} differ in {different}, so their "
                 "features do not match; load it into a new model with --model"
             )
         models.save(self._transaction, model._replace(settings=Settings(theirs.stored | ours)))

@@ -3,7 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from nbstore import Classifier, Fisher, Mail, NaiveBayes
+from nbstore import Classifier, Fisher, Mail, NaiveBayes, Store
 from nbstore.classifiers import scorer
 from nbstore.errors import UsageError
 from nbstore.settings import METHODS
@@ -130,3 +130,22 @@ def test_stored_settings_apply_unless_overridden(trained):
 def test_a_wrong_option_is_refused(store, make):
     with pytest.raises(UsageError):
         make(store)
+
+
+@pytest.mark.parametrize("method", sorted(set(METHODS) - {"bernoulli"}))
+def test_a_verdict_reads_only_the_rows_of_its_features(tmp_path, method):
+    def steps():
+        """How many instructions SQLite runs for one verdict."""
+        taken = []
+        with store.database.connect() as transaction:
+            transaction.connection.execute("ANALYZE")
+            transaction.connection.set_progress_handler(lambda: taken.append(1), 1)
+        Classifier(store, method).classify(text("spam", 99))
+        transaction.connection.set_progress_handler(None, 1)
+        return len(taken)
+
+    with Store(tmp_path / "store.db") as store:
+        store.learn_many((text(c, n), c) for c in ("ham", "spam", "travel") for n in range(30))
+        few = steps()
+        store.learn([f"filler{number}" for number in range(20_000)], "ham")
+        assert 0 < steps() < 1.5 * few

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from nbstore import Store
-from scripts.benchmarks.serve import Served
+from scripts.servers.spamd import Served
 from tests.filtering.test_spamd_service import HAM, SPAM, train
 from tests.support import ROOT, message, program
 

@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 from nbstore import Store
-from scripts.benchmarks.serve import Served
 from scripts.servers.dovecot import Dovecot
+from scripts.servers.spamd import Served
 from tests.filtering.test_delivery import recipe, run, verdict_on
 from tests.filtering.test_spamd_service import HAM, SPAM, train
 from tests.support import program

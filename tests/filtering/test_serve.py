@@ -12,7 +12,7 @@ from contextlib import ExitStack, suppress
 import pytest
 
 from nbstore import Mail, Store
-from scripts.benchmarks.serve import Served, everything_from, request
+from scripts.servers.spamd import Served, everything_from, request
 from tests.filtering.test_spamd_service import AS_SPAM, HAM, SPAM, train
 from tests.support import message, nbstore, one_line, views
 

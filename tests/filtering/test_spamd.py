@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from nbstore.filtering import spamd
 from nbstore.filtering.spamd import Refusal, Request
-from scripts.benchmarks.serve import request
+from scripts.servers.spamd import request
 
 LIMIT = 1000
 

@@ -17,7 +17,7 @@ from nbstore.filtering.spamd_models import WARM_USERS, Models
 from nbstore.filtering.spamd_service import Service
 from nbstore.filtering.stamp import UNREADABLE, header_for
 from nbstore.settings import METHODS
-from scripts.benchmarks.serve import request
+from scripts.servers.spamd import request
 from tests.support import message, text, views, write_folders
 
 SPAM, HAM = message("spam", 100), message("ham", 100)
