@@ -1,6 +1,5 @@
 """A worker's part of an import: labelled items to batches."""
 
-from itertools import zip_longest
 from typing import NamedTuple
 from urllib.parse import unquote
 
@@ -9,9 +8,9 @@ from nbstore.documents.features import EXTRACTOR_VERSION, FeatureSettings
 from nbstore.documents.files import Item, Skipped
 from nbstore.documents.folders import Labelled
 from nbstore.documents.mail import Mail
-from nbstore.documents.reading import read_in_groups, size_of
+from nbstore.documents.reading import Read, read_in_groups, size_of
 from nbstore.names import UNSURE
-from nbstore.storage.batch import Batch, Entry, Outcome, now, packed
+from nbstore.storage.batch import Batch, Entry, Outcome, now
 
 Found = tuple[Labelled, Item | Skipped]
 
@@ -33,34 +32,37 @@ class Summed(NamedTuple):
 
 def read_and_sum(task: Task) -> Summed:
     """The entries and sums of a task, with nothing left for the writer to add up."""
-    batch, learned = Batch(task.settings), now()
-    result = Summed([batch], [], [])
+    result, met = Summed([Batch(task.settings)], [], []), set[str]()
     for group in read_in_groups([item for _, item in task.found], task.settings):
-        if batch.is_full():
+        if (batch := result.batches[-1]).is_full():
             batch.close()
             result.batches.append(batch := Batch(task.settings))
-        fit = []
-        for document in group:
-            if isinstance(document, Skipped):
-                result.skipped.append(document)
-                continue
-            source = task.found[document.position][0]
-            if reason := _unfit(document.mail, document.item, source):
-                result.skipped.append(Skipped(document.item.source, reason))
+        entries, bags = [], []
+        for read in group:
+            if isinstance(read, Skipped):
+                result.skipped.append(read)
+            elif isinstance(entry := _entry(task, read), Skipped):
+                result.skipped.append(entry)
             else:
-                fit.append((source.category, document))
-        bags = [(category, each.bag) for category, each in fit if each.bag is not None]
-        for category, bag in bags:
-            batch.tally(category, bag)
-        for (category, document), features in zip_longest(fit, [packed(bag) for _, bag in bags]):
-            position, item, mail, _ = document
-            received = mail.received or min(item.modified or learned, learned // 10**6)
-            name = None if item.source == files.STANDARD_INPUT else files.shown(item.source)
-            label = category, task.origin, received, learned, EXTRACTOR_VERSION, name
-            batch.entries.append(Entry(mail.id, *label, features, True))
-            result.positions.append(position)
-    batch.close()
+                entries.append(entry)
+                # The writer would only have to take a second copy out of the sum again.
+                bags.append(None if entry.id in met else read.bag)
+                met.add(entry.id)
+                result.positions.append(read.position)
+        batch.add_many(entries, bags)
+    result.batches[-1].close()
     return result
+
+
+def _entry(task: Task, read: Read) -> Entry | Skipped:
+    position, item, mail, _ = read
+    source, learned = task.found[position][0], now()
+    if reason := _unfit(mail, item, source):
+        return Skipped(item.source, reason)
+    received = mail.received or min(item.modified or learned, learned // 10**6)
+    name = None if item.source == files.STANDARD_INPUT else files.shown(item.source)
+    label = source.category, task.origin, received, learned, EXTRACTOR_VERSION, name
+    return Entry(mail.id, *label, None, True)
 
 
 def _unfit(mail: Mail, item: Item, source: Labelled) -> str | None:

@@ -2,6 +2,7 @@
 
 import time
 from collections import defaultdict
+from collections.abc import Sequence
 from enum import StrEnum
 from math import isqrt
 from typing import Any, NamedTuple
@@ -164,14 +165,17 @@ class Batch:
         self._open = Tallies()
 
     def add(self, entry: Entry, bag: Bag) -> None:
-        self.entries.append(entry._replace(features=packed(bag)))
-        self.tally(entry.category, bag)
+        self.add_many([entry], [bag])
 
-    def tally(self, category: str, bag: Bag) -> None:
-        """Sum the features of an entry that is in `entries` with them."""
-        self._open.add(category, bag)
-        if self._open.is_full:
-            self.close()
+    def add_many(self, entries: Sequence[Entry], bags: Sequence[Bag | None]) -> None:
+        """Add entries, each with its bag, or with None if that has not been read."""
+        for entry, bag in zip(entries, bags, strict=True):
+            if bag is not None:
+                self._open.add(entry.category, bag)
+                if self._open.is_full:
+                    self.close()
+        for entry, bag in zip(entries, bags, strict=True):
+            self.entries.append(entry if bag is None else entry._replace(features=packed(bag)))
 
     def close(self) -> list[Sum]:
         """Put what has been tallied into the form that SQL takes, and return all the sums."""
