@@ -11,6 +11,7 @@ from nbstore.bulk.summary import Summary
 from nbstore.bulk.summing import Summed, Task, read_and_sum
 from nbstore.bulk.workers import Workers
 from nbstore.documents import files, folders
+from nbstore.documents.charsets import load_detector
 from nbstore.documents.features import FeatureSettings
 from nbstore.documents.files import Item, Skipped
 from nbstore.documents.folders import Labelled
@@ -143,7 +144,7 @@ class Import:
         return summary
 
     def _map(self, tasks: Iterable[Task]) -> _Results:
-        return self._workers.map(read_and_sum, tasks, Task.size)
+        return self._workers.map(read_and_sum, tasks, Task.size, load_detector)
 
     def _with_features(
         self, store: "Store", settings: FeatureSettings, results: _Results, summary: Summary

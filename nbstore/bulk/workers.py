@@ -23,7 +23,7 @@ Result = TypeVar("Result")
 # One process writes or scores, and it cannot keep up with more than this many.
 _MOST_WORKERS = 4
 # Sizes are in bytes to read. Less than the least is not worth handing to another process.
-_LEAST_CHUNK = 1_000_000
+_LEAST_CHUNK, _LONG_JOB = 1_000_000, 10_000_000
 # Enough to keep a worker busy while the store is opened or a batch is written.
 _TASKS_AHEAD, _SIZE_AHEAD = 8, 20_000_000
 
@@ -77,15 +77,18 @@ class Workers:
         function: Callable[[Task], Result],
         tasks: Iterable[Task],
         size: Callable[[Task], int],
+        preload: Callable[[], None] | None = None,
     ) -> Iterator[tuple[Task, Result]]:
         """Each task with its result, in order. The work starts at once, not on the first `next`,
-        and a small job starts no process."""
+        and a small job starts no process. Before a long one, `preload` loads what workers share."""
         tasks = iter(tasks)
         if self._pool is None and self._count > 1:
             first = []
             for task in tasks:
                 first.append(task)
-                if first[1:] and sum(map(size, first)) > 2 * _LEAST_CHUNK:
+                if first[1:] and (total := sum(map(size, first))) > 2 * _LEAST_CHUNK:
+                    if preload and total > _LONG_JOB:
+                        preload()
                     self._start()
                     break
             tasks = chain(iter(first), tasks)

@@ -1,7 +1,6 @@
 """The public classifiers."""
 
 from collections.abc import Collection, Iterable
-from itertools import filterfalse
 from typing import Any
 
 from nbstore.batching import batched
@@ -116,7 +115,7 @@ class Classifier:
         database, known = self.store.database, self._scorer
         # A cache only grows, or is replaced whole, so other threads cannot take from this one.
         cache = known.cache if known else {}
-        missing: Collection[str] = list(filterfalse(cache.__contains__, features))
+        missing: Collection[str] = set(features).difference(cache)
         if (
             known
             and not missing

@@ -111,7 +111,7 @@ class Scorer:
         """The sum of a document's weights, given beside how often each feature occurs."""
         if self.method.counts_repeats:
             terms = map(mul, terms, occurrences)
-        packed = sum(terms, self._offset).to_bytes(self._lanes.size)
+        packed = (sum(terms) + self._offset).to_bytes(self._lanes.size)
         lanes = map(int.from_bytes, reversed(self._lanes.unpack(packed)))
         known = next(lanes) - _HALF
         values = [(lane - _HALF) / _UNIT for lane in lanes]

@@ -24,6 +24,11 @@ def decode(data: bytes) -> str | None:
     return data.decode(encoding, "replace") if encoding else None
 
 
+def load_detector() -> None:
+    """Its tables take 36 MB, which processes share if they are forked afterwards."""
+    decode(b"any text")
+
+
 def _detected(data: bytes) -> str | None:
     import chardet
 

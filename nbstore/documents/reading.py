@@ -9,9 +9,9 @@ from nbstore.documents.features import Bag, FeatureSettings, extract_many
 from nbstore.documents.files import Item, Skipped
 from nbstore.documents.mail import Mail
 
-# Doing one step for a few hundred messages before the next is a fifth faster than doing every step
+# Doing one step for a hundred messages before the next is a fifth faster than doing every step
 # for one message, as the code for a step stays in the processor's caches.
-_GROUP_SIZE = 1_000_000
+_GROUP_SIZE = 500_000
 # Opening a file and reading its header cost about as much as this many bytes of its text.
 _SIZE_OF_ANY = 2000
 

@@ -6,10 +6,12 @@ from collections.abc import Generator, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from typing import Any
 
-from sqlalchemy import Engine, exc
+from sqlalchemy import Engine, PoolProxiedConnection, exc
 
 from nbstore.errors import NBStoreError, UsageError
 from nbstore.storage.transaction import Query, Row, Statements, Transaction
+
+_Lent = tuple[PoolProxiedConnection, Any, dict[Any, Any]]  # with the driver's own, and its info
 
 
 class Database(ABC):
@@ -20,11 +22,14 @@ class Database(ABC):
     driver_error: type[Exception]
     begin_read: str
     begin_write: str
+    # Whether to keep a connection out of the pool, whose bookkeeping is a twentieth of a verdict.
+    keeps_spare = False
 
     def __init__(self, engine: Engine, *, owns_engine: bool, timeout: float) -> None:
         self.engine, self.owns_engine, self.timeout = engine, owns_engine, timeout
         self._process = os.getpid()
         self._inherited: list[object] = []
+        self._spare: list[_Lent] = []
         self._closed = False
 
     @abstractmethod
@@ -79,14 +84,14 @@ class Database(ABC):
             raise UsageError("the store is closed; open it again")
         if self._process != os.getpid():
             # No connection may cross a fork, not even to be closed.
-            self._inherited.append(self.engine.pool)
+            self._inherited += [self.engine.pool, self._spare]
+            self._spare = []
             self.engine.dispose(close=False)
             self._process = os.getpid()
         # Every verdict comes through here, so this nests no further context managers.
         try:
-            pooled = self.engine.raw_connection()
-            connection: Any = pooled.driver_connection
-            state = self._borrow(connection, pooled.info)
+            pooled, connection, info = lent = self._lend()
+            state = self._borrow(connection, info)
             try:
                 if begin:
                     connection.execute(begin)
@@ -104,9 +109,19 @@ class Database(ABC):
                 finally:
                     if getattr(connection, "closed", False):
                         pooled.invalidate()
-                    pooled.close()
+                    if self.keeps_spare and not self._spare and not self._closed:
+                        self._spare.append(lent)
+                    else:
+                        pooled.close()
         except (self.driver_error, exc.DBAPIError, exc.TimeoutError) as error:
             raise self.translated(error) from None
+
+    def _lend(self) -> _Lent:
+        try:
+            return self._spare.pop()
+        except IndexError:
+            pooled = self.engine.raw_connection()
+            return pooled, pooled.driver_connection, pooled.info
 
     def read(self) -> AbstractContextManager[Transaction]:
         """One snapshot. It never waits for a writer."""
@@ -127,6 +142,8 @@ class Database(ABC):
     def close(self) -> None:
         self._closed = True
         if self.owns_engine and self._process == os.getpid():
+            while self._spare:
+                self._lend()[0].close()
             self.engine.dispose()
 
 

@@ -58,6 +58,7 @@ class SQLiteDatabase(Database):
         elif self._read_only:
             engine = create_engine("sqlite://", creator=self._open, poolclass=NullPool)
         else:
+            self.keeps_spare = not in_memory
             size, overflow = (1, 0) if in_memory else (4, -1)
             engine = create_engine(
                 "sqlite://",

@@ -144,6 +144,8 @@ def single(bench: Bench) -> None:
             timed(next(unseen))
         for _ in range(bench.runs):
             some = [next(unseen) for _ in range(1000)]
+            for path in some:
+                path.read_bytes()  # or we would wait for the disk, and bogofilter would not
             warm.append(statistics.mean(map(timed, some)))
             program = bogofilter("bdb", bench.bogofilter_trained)
             loop = f"for f in {' '.join(path.parent.name + '/' + path.name for path in some)}"
@@ -152,9 +154,10 @@ def single(bench: Bench) -> None:
         for _ in range(bench.runs):
             spans = []
             for _ in range(200):
-                path = next(unseen)
+                path, following = next(unseen), next(unseen)
+                following.read_bytes()
                 store.learn(Mail(path.read_bytes()), path.parent.name)
-                spans.append(timed(next(unseen)))
+                spans.append(timed(following))
             after_write.append(statistics.mean(spans))
     for work, ours in (
         ("one message, warm process", warm),
