@@ -89,6 +89,7 @@ class Import:
         self._roots, self._named, self._workers, self._dry_run = roots, named, workers, dry_run
         self._origin = CORRECTION if correction else IMPORT
         self._plan: object = None
+        self._is_ending = False  # the last task has been handed out
         self.sources: list[Labelled] = []
         self.left_out: list[Skipped] = []
         self.ids: list[str] = []  # of the corrections
@@ -101,14 +102,7 @@ class Import:
         self.sources, self.left_out = folders.labelled(self._roots, self._named, settings.folders)
         for source in self.sources:
             checked("category", source.category)
-        found = (
-            (plain, item)
-            for source in self.sources
-            for plain in [source._replace(leave_out=frozenset())]
-            for item in source.items()
-        )
-        chunks = self._workers.chunks(found, _CHUNK_SIZE, lambda pair: size_of(pair[1]))
-        self._tasks = (Task(chunk, self._origin, features) for chunk in chunks)
+        self._tasks = self._tasks_for(features)
         if all(files.can_read_twice(source.path) for source in self.sources):
             self._plan = features, settings.folders
             self._results = self._map(self._tasks)
@@ -142,6 +136,18 @@ class Import:
             for entry, outcome in zip(batch.entries, outcomes, strict=True):
                 summary.note(entry, outcome)
         return summary
+
+    def _tasks_for(self, features: FeatureSettings | None) -> Iterator[Task]:
+        self._is_ending = False
+        found = (
+            (plain, item)
+            for source in self.sources
+            for plain in [source._replace(leave_out=frozenset())]
+            for item in source.items()
+        )
+        for chunk in self._workers.chunks(found, _CHUNK_SIZE, lambda pair: size_of(pair[1])):
+            yield Task(chunk, self._origin, features)
+        self._is_ending = True
 
     def _map(self, tasks: Iterable[Task]) -> _Results:
         return self._workers.map(read_and_sum, tasks, Task.size, load_detector)
@@ -185,7 +191,8 @@ class Import:
                     summary.note_copy(entry, earlier)
                 (part.discarded if earlier else part.entries).append(entry)
             batch.extend(part)
-            if batch.is_full(share):
+            # Near the end, what is not written now is written while the other cores are idle.
+            if batch.is_full(min(share, 0.4) if self._is_ending else share):
                 started = time.monotonic()
                 yield batch
                 # Larger batches are faster, but other writers wait while one is written.
