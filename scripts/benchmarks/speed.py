@@ -169,12 +169,21 @@ def single(bench: Bench) -> None:
 
 
 def topics(bench: Bench) -> None:
-    corpus, db = bench.corpus("newsgroups"), bench.scratch / "topics.db"
-    ours, theirs = bench.side_by_side(
-        Job(f"{PROGRAMS} topics_nbstore {corpus} {db}", before=f"rm -f {db}*"),
-        Job(f"{PROGRAMS} topics_sklearn {corpus}"),
-    )
-    faster(bench, "learn and predict the newsgroups", ours, "scikit-learn", theirs)
+    posts, bodies = bench.corpus("newsgroups"), bench.scratch / "bodies"
+    for path in files_under(posts):
+        copy = bodies / path.relative_to(posts)
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        copy.write_bytes(path.read_bytes().partition(b"\n\n")[2])
+    db = bench.scratch / "topics.db"
+    for work, corpus in (
+        ("learn and predict the newsgroups", posts),
+        ("the same as text files, with no headers", bodies),
+    ):
+        ours, theirs = bench.side_by_side(
+            Job(f"{PROGRAMS} topics_nbstore {corpus} {db}", before=f"rm -f {db}*"),
+            Job(f"{PROGRAMS} topics_sklearn {corpus}"),
+        )
+        faster(bench, work, ours, "scikit-learn", theirs)
 
 
 def nbstore_stream(bench: Bench) -> Stream:
