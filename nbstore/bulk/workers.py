@@ -44,8 +44,13 @@ class Workers:
 
     def __exit__(self, *_: object) -> None:
         if self._pool:
-            self._pool.shutdown(cancel_futures=True)
-            sys.setswitchinterval(self._switch_interval)
+            # A second Ctrl-C that broke into this wait would leave the pool, and the exit, hanging.
+            usual = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT, signal.SIGTERM})
+            try:
+                self._pool.shutdown(cancel_futures=True)
+            finally:
+                sys.setswitchinterval(self._switch_interval)
+                signal.pthread_sigmask(signal.SIG_SETMASK, usual)
 
     def chunks(
         self, things: Iterable[Thing], most: int, size: Callable[[Thing], int]
@@ -98,7 +103,7 @@ class Workers:
         pending: deque[tuple[Task, Future[bytes], int]] = deque()
 
         def submit() -> None:
-            # Messages cut from an mbox wait in this process, and some are huge.
+            # Messages from a pipe wait in this process, and so does every result.
             while len(pending) < _TASKS_AHEAD * self._count and (
                 len(pending) < self._count
                 or sum(entry[2] for entry in pending) < _SIZE_AHEAD * self._count

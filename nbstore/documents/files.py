@@ -7,6 +7,8 @@ import stat
 from collections.abc import Collection, Iterable, Iterator
 from typing import BinaryIO, NamedTuple
 
+from isal.isal_zlib import crc32
+
 from nbstore.documents import limits, mbox
 from nbstore.documents.mail import Mail, too_large
 from nbstore.errors import DocumentError, NotFoundError
@@ -27,13 +29,21 @@ _PICTURE_OR_ARCHIVE = re.compile(
 NOT_TEXT, DELETED, HOUSEKEEPING = "not mail or text", "marked as deleted", "index or hidden file"
 
 
+class Span(NamedTuple):
+    """Where in an mbox a message was found. Whoever needs it reads it again from there."""
+
+    path: str
+    offset: int
+    checksum: int
+
+
 class Item(NamedTuple):
-    """Something to read: a file, or a message already cut from an mbox."""
+    """Something to read: a file, or a message of an mbox or a pipe."""
 
     source: str
     size: int = 0
     modified: int | None = None
-    data: bytes | None = None
+    data: bytes | Span | None = None
     is_message: bool = False  # one message for certain, so never split and never binary
 
 
@@ -163,30 +173,31 @@ def _file(
                 if regular and not mbox.is_mbox(stream.peek(mbox.LOOKAHEAD)):
                     yield item
                 else:
-                    yield from _stream(stream, item)
+                    yield from _stream(stream, item, is_file=regular)
     except OSError as error:
         yield failure(path, error)
 
 
-def _stream(stream: BinaryIO, item: Item) -> Iterator[Item | Skipped]:
+def _stream(stream: BinaryIO, item: Item, *, is_file: bool = False) -> Iterator[Item | Skipped]:
     """The messages of an mbox as `source:1`, `source:2`...; anything else as one document."""
     head = stream.read(mbox.LOOKAHEAD)
     if not mbox.is_mbox(head) or item.source.lower().endswith(".eml"):
         data = head + stream.read(limits.MESSAGE_BYTES)
         yield item._replace(size=len(data), data=data)
         return
-    messages = mbox.split(stream, head)
+    messages = (_message(item, *found, is_file) for found in mbox.split(stream, head))
     message, number = next(messages), 0
     for number, following in enumerate(messages, 1):
-        yield _message(item, f"{item.source}:{number}", message)
+        yield message._replace(source=f"{item.source}:{number}")
         message = following
-    yield _message(item, f"{item.source}:{number + 1}" if number else item.source, message)
+    yield message._replace(source=f"{item.source}:{number + 1}") if number else message
 
 
-def _message(mailbox: Item, source: str, data: bytes | None) -> Item | Skipped:
+def _message(mailbox: Item, offset: int, data: bytes | None, is_file: bool) -> Item | Skipped:
     if data is None:
-        return Skipped(source, str(too_large()), failed=True)
-    return Item(source, len(data), mailbox.modified, data, is_message=True)
+        return Skipped(mailbox.source, str(too_large()), failed=True)
+    kept = Span(mailbox.source, offset, crc32(data)) if is_file else data
+    return Item(mailbox.source, len(data), mailbox.modified, kept, is_message=True)
 
 
 def read(item: Item | Skipped) -> Iterator[tuple[Item, Mail] | Skipped]:
@@ -199,7 +210,9 @@ def read(item: Item | Skipped) -> Iterator[tuple[Item, Mail] | Skipped]:
         return
     try:
         data = item.data
-        if data is None:
+        if isinstance(data, Span):
+            data = _read_again(data, item.size)
+        elif data is None:
             data = _contents(item)
             if not item.is_message and data.find(b"\nFrom ", 12) > 0 and mbox.is_mbox(data):
                 for message in _stream(io.BytesIO(data), item):
@@ -242,6 +255,17 @@ def _contents(item: Item) -> bytes:
             return data + changed.read(limits.MESSAGE_BYTES)
     finally:
         os.close(descriptor)
+
+
+def _read_again(span: Span, size: int) -> bytes:
+    descriptor = os.open(span.path, os.O_RDONLY)
+    try:
+        data = os.pread(descriptor, size, span.offset)
+    finally:
+        os.close(descriptor)
+    if crc32(data) != span.checksum:
+        raise DocumentError("its mbox was rewritten while it was being read")
+    return data
 
 
 def documents(paths: Iterable[str]) -> Iterator[tuple[Item, Mail] | Skipped]:

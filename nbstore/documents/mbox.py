@@ -29,14 +29,16 @@ def is_mbox(head: bytes) -> bool:
     return _FIRST.match(head) is not None
 
 
-def split(stream: BinaryIO, head: bytes, block_size: int = _BLOCK) -> Iterator[bytes | None]:
-    """Each message with its envelope line, or None for one past the size limit.
+def split(
+    stream: BinaryIO, head: bytes, block_size: int = _BLOCK
+) -> Iterator[tuple[int, bytes | None]]:
+    """Each message's offset, and its bytes with the envelope line: None past the size limit.
 
     `head` is what has been read from the stream already, and satisfies `is_mbox`.
     """
     buffer = bytearray(head)
     searched = buffer.index(b"From")
-    too_large = False
+    dropped, too_large = 0, False
     while True:
         block = stream.read(block_size)
         buffer += block
@@ -46,13 +48,13 @@ def split(stream: BinaryIO, head: bytes, block_size: int = _BLOCK) -> Iterator[b
         while (found := _NEXT.search(buffer, searched)) and found.start() < settled:
             searched = found.start() + 1
             too_large |= searched - start > limits.MESSAGE_BYTES
-            yield None if too_large else bytes(memoryview(buffer)[start:searched])
+            yield dropped + start, None if too_large else bytes(memoryview(buffer)[start:searched])
             start, too_large = searched, False
         searched = max(searched, settled)
         if searched - start > limits.MESSAGE_BYTES:
             start, too_large = searched, True
         del buffer[:start]
-        searched -= start
+        dropped, searched = dropped + start, searched - start
         if not block:
-            yield None if too_large else bytes(buffer)
+            yield dropped, None if too_large else bytes(buffer)
             return

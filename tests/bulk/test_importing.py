@@ -68,6 +68,20 @@ def test_the_first_category_keeps_a_clash_when_its_mbox_has_grown(store, root):
     assert store.categories() == {"ham": 8, "spam": 5}
 
 
+def test_an_mbox_that_is_rewritten_meanwhile_teaches_no_mangled_message(store, tmp_path):
+    def write(first):
+        envelope = b"From a@example.org Mon Jun  1 10:00:00 2020\n"
+        mails = (message("ham", n, body="word " * 8000 + "\n") for n in range(first, 400))
+        box.write_bytes(b"".join(envelope + mail + b"\n" for mail in mails))
+
+    box = tmp_path / "box"
+    write(0)
+    summary = import_folders(store, {"ham": box}, workers=1, progress=lambda _: write(1))
+    assert summary.reasons.keys() == {"its mbox was rewritten while it was being read"}
+    assert import_folders(store, {"ham": box}, workers=1).skipped == 0
+    assert store.count("word", "ham") == store.categories()["ham"] == 400
+
+
 def test_a_chunk_with_a_vast_vocabulary_is_written_in_several_turns(store, root, monkeypatch):
     write_folders(root, 40)
     monkeypatch.setattr(batch, "_ROWS", 50)

@@ -32,7 +32,9 @@ def split(data, *block_size):
     stream = io.BytesIO(data)
     head = stream.read(mbox.LOOKAHEAD)
     assert mbox.is_mbox(head)
-    return list(mbox.split(stream, head, *block_size))
+    found = list(mbox.split(stream, head, *block_size))
+    assert all(data.startswith(message, at) for at, message in found if message)
+    return [message for _, message in found]
 
 
 @pytest.mark.parametrize("newline", [b"\n", b"\r\n"])

@@ -2,6 +2,7 @@
 
 import os
 import random
+import signal
 import subprocess
 import sys
 import time
@@ -10,7 +11,7 @@ import pytest
 
 from nbstore import Store, import_folders
 from nbstore.errors import NotFoundError
-from tests.support import nbstore, views, write_folders
+from tests.support import NBSTORE, nbstore, views, write_folders
 
 KILLS = int(os.environ.get("NBSTORE_KILLS", "2"))
 # A kill while modules load proves nothing, so the clock starts after that.
@@ -87,3 +88,18 @@ def test_a_killed_command_leaves_exact_counts_and_can_be_run_again(new_db, input
             assert name == "creation"
         nbstore(*arguments, "--db", db)
         assert views(db) == expected
+
+
+def test_an_impatient_ctrl_c_ends_an_import(tmp_path, inputs):
+    db = tmp_path / "store.db"
+    command = [*NBSTORE, "import", inputs / "more", "--workers", "2", "--db", db]
+    with subprocess.Popen(command, stderr=subprocess.DEVNULL, start_new_session=True) as process:
+        try:
+            while not db.exists():
+                time.sleep(0.001)
+            for _ in range(2):
+                os.killpg(process.pid, signal.SIGINT)
+                time.sleep(0.02)
+            assert process.wait(60) == 130
+        finally:
+            process.kill()
