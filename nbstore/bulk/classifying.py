@@ -6,7 +6,7 @@ from itertools import chain
 from typing import TYPE_CHECKING, NamedTuple
 
 from nbstore.bulk.workers import Workers
-from nbstore.documents import files
+from nbstore.documents import files, finding
 from nbstore.documents.features import Bag, FeatureSettings
 from nbstore.documents.files import Item, Skipped
 from nbstore.documents.numbered import NumberedBags
@@ -65,18 +65,18 @@ class Classification:
 
     def __init__(self, paths: list[str], workers: Workers) -> None:
         for path in paths:
-            files.require(path)
+            finding.require(path)
         self._paths, self._workers = paths, workers
         self._settings: FeatureSettings | None = None
 
     def start(self, guess: FeatureSettings) -> None:
         """Set the workers going while the store opens."""
-        if all(map(files.can_read_twice, self._paths)):
+        if all(map(finding.can_read_twice, self._paths)):
             self._start(guess)
 
     def _start(self, settings: FeatureSettings) -> None:
         if settings != self._settings:
-            items = chain.from_iterable(map(files.find, self._paths))
+            items = chain.from_iterable(map(finding.find, self._paths))
             chunks = self._workers.chunks(items, _CHUNK_SIZE, size_of)
             tasks = (_Task(chunk, settings) for chunk in chunks)
             self._settings = settings
@@ -93,7 +93,7 @@ class Classification:
                 yield source if isinstance(source, Skipped) else (source, next(verdicts))
 
     def explain(self, classifier: "Classifier") -> Iterator[tuple[str, "Explanation"] | Skipped]:
-        for document in files.documents(self._paths):
+        for document in finding.documents(self._paths):
             if isinstance(document, Skipped):
                 yield document
             else:

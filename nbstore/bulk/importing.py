@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from nbstore.bulk.summary import Summary
 from nbstore.bulk.summing import Summed, Task, read_and_sum
 from nbstore.bulk.workers import Workers
-from nbstore.documents import files, folders
+from nbstore.documents import finding, folders
 from nbstore.documents.charsets import load_detector
 from nbstore.documents.features import FeatureSettings
 from nbstore.documents.files import Item, Skipped
@@ -103,7 +103,7 @@ class Import:
         for source in self.sources:
             checked("category", source.category)
         self._tasks = self._tasks_for(features)
-        if all(files.can_read_twice(source.path) for source in self.sources):
+        if all(finding.can_read_twice(source.path) for source in self.sources):
             self._plan = features, settings.folders
             self._results = self._map(self._tasks)
 

@@ -8,7 +8,7 @@ import click
 
 from nbstore.cli import options
 from nbstore.cli.output import say, say_json
-from nbstore.documents import files
+from nbstore.documents import files, finding
 from nbstore.documents.charsets import decode
 from nbstore.errors import DocumentError, UsageError
 from nbstore.settings import Settings
@@ -48,7 +48,7 @@ def config_command(
             raise UsageError(f"{change!r} has no value; write KEY=VALUE")
         values[key] = value
     if stop_words_file:
-        files.require(stop_words_file)
+        finding.require(stop_words_file)
         text = decode(Path(stop_words_file).read_bytes())
         if text is None:
             raise DocumentError(f"{files.shown(stop_words_file)} is not text; give a list of words")

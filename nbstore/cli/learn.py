@@ -9,7 +9,7 @@ from nbstore.bulk.summary import Summary
 from nbstore.bulk.workers import Workers
 from nbstore.cli import options, progress
 from nbstore.cli.output import complain, say, say_json, say_table
-from nbstore.documents import files
+from nbstore.documents import files, finding
 from nbstore.errors import DocumentError, NotFoundError, UsageError
 from nbstore.names import is_unexpected
 from nbstore.settings import Settings
@@ -127,9 +127,9 @@ def forget_command(paths: tuple[str, ...], ids: tuple[str, ...], as_json: bool) 
     """
     wanted = dict.fromkeys(ids)
     for path in paths:
-        files.require(path)
+        finding.require(path)
     store = options.open_store()
-    for document in files.documents(paths or ([] if ids else [files.STANDARD_INPUT])):
+    for document in finding.documents(paths or ([] if ids else [files.STANDARD_INPUT])):
         if not isinstance(document, files.Skipped):
             wanted[document[1].id] = None
         elif document.failed:

@@ -9,7 +9,7 @@ import click
 from nbstore.cli import options
 from nbstore.cli.durations import Moment
 from nbstore.cli.output import complain, say, say_json
-from nbstore.documents import files
+from nbstore.documents import finding
 
 
 @click.command("check")
@@ -87,7 +87,7 @@ def load_command(file: str, as_json: bool) -> None:
     Example:
       nbstore load backup.jsonl --db postgresql://mail@localhost/nbstore
     """
-    files.require(file)
+    finding.require(file)
     with click.open_file(file, encoding="utf-8-sig") as lines:
         outcomes = options.open_store(create=True).load(lines)
     if as_json:

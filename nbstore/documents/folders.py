@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
-from nbstore.documents import files, mbox
+from nbstore.documents import files, finding, mbox
 from nbstore.documents.charsets import decode_labelled
 from nbstore.documents.files import Item, Skipped
 from nbstore.errors import NotFoundError, UsageError
@@ -33,12 +33,12 @@ class Labelled(NamedTuple):
 
     category: str
     path: str
-    leave_out: frozenset[files.Identity] = frozenset()
+    leave_out: frozenset[finding.Identity] = frozenset()
     in_mailbox: bool = False  # part of a live mailbox, where a filter may have filed the mail
     is_inbox: bool = False
 
     def items(self) -> Iterator[Item | Skipped]:
-        return files.find(self.path, self.leave_out)
+        return finding.find(self.path, self.leave_out)
 
 
 def role_of(folder: str) -> str | None:
@@ -84,15 +84,15 @@ def _from_utf7(run: re.Match[str]) -> str:
 
 def mail_folders(root: str) -> dict[str, str]:
     """The path of each folder in a mailbox on disk, by its name, with `/` between levels."""
-    found = {INBOX: root} if files.is_maildir(root) else {}
+    found = {INBOX: root} if finding.is_maildir(root) else {}
     seen = {os.path.realpath(root)}
     stack = [("", root)]
     while stack:
         above, folder = stack.pop()
-        own_parts = ("cur", "new", "tmp") if files.is_maildir(folder) else ()
+        own_parts = ("cur", "new", "tmp") if finding.is_maildir(folder) else ()
         for entry in sorted(os.listdir(folder)):
             path = os.path.join(folder, entry)
-            hidden = files.is_housekeeping(entry) and not files.is_maildir(path)
+            hidden = finding.is_housekeeping(entry) and not finding.is_maildir(path)
             if entry in own_parts or hidden or os.path.realpath(path) in seen:
                 continue
             seen.add(os.path.realpath(path))
@@ -108,7 +108,7 @@ def mail_folders(root: str) -> dict[str, str]:
 def _is_mail_folder(path: str) -> bool:
     if not os.path.isdir(path):
         return _is_mbox(path)
-    if files.is_maildir(path) or not os.access(path, os.R_OK | os.X_OK):
+    if finding.is_maildir(path) or not os.access(path, os.R_OK | os.X_OK):
         return True
     return any(name.isdigit() or name == ".mh_sequences" for name in os.listdir(path))
 
@@ -130,8 +130,8 @@ def _is_mbox(path: str) -> bool:
 
 def _is_mailbox(root: str) -> bool:
     inboxes = (os.path.join(root, name) for name in os.listdir(root) if name.upper() == INBOX)
-    return files.is_maildir(root) or any(
-        _is_mbox(path) or files.is_maildir(path) or os.path.exists(f"{path}/.mh_sequences")
+    return finding.is_maildir(root) or any(
+        _is_mbox(path) or finding.is_maildir(path) or os.path.exists(f"{path}/.mh_sequences")
         for path in inboxes
     )
 
@@ -145,7 +145,7 @@ def labelled(
     """
     roots, named = list(roots), list(named)
     for path in roots + [path for _, path in named]:
-        files.require(path)
+        finding.require(path)
     try:
         found = [entry for root in roots for entry in _children(root, mapping)]
         spoken_for = {os.path.realpath(path) for _, path in named}
@@ -159,7 +159,7 @@ def labelled(
 
     # What has a label of its own is no part of a folder that holds it or links to it.
     places = filter(os.path.exists, [*roots, *(entry.path for entry in found)])
-    taken = frozenset(map(files.identity, places))
+    taken = frozenset(map(finding.identity, places))
     sources = [entry._replace(leave_out=taken) for entry in sorted(found) if entry.category]
     if not sources:
         raise UsageError("found no category's folder to import; name one as CATEGORY=PATH")
@@ -178,7 +178,7 @@ def _children(root: str, mapping: Mapping[str, str]) -> Iterator[Labelled]:
     for entry in sorted(os.listdir(root)):
         path = os.path.join(root, entry)
         name = folder_name(_MBOX_SUFFIX.sub("", entry))
-        usable = not files.is_housekeeping(entry) and name.casefold() != UNSURE
+        usable = not finding.is_housekeeping(entry) and name.casefold() != UNSURE
         if usable and (os.path.isdir(path) or _is_mbox(path)):
             yield Labelled(mapping.get(name, name), path)
         else:
@@ -189,7 +189,7 @@ def _special_folders(
     outer: Labelled, mapping: Mapping[str, str], others: list[Labelled]
 ) -> Iterator[Labelled]:
     """Junk, Trash and the like inside a Maildir are not what its own label means."""
-    if outer.category and files.is_maildir(outer.path):
+    if outer.category and finding.is_maildir(outer.path):
         taken = {os.path.realpath(other.path) for other in others}
         for name, path in mail_folders(outer.path).items():
             special = role_of(name) in (JUNK, NO_VOTE) and os.path.realpath(path) not in taken

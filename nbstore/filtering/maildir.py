@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from typing import Any
 from urllib.parse import quote, unquote_to_bytes
 
-from nbstore.documents import files, limits
+from nbstore.documents import files, finding, limits
 from nbstore.documents.folders import INBOX, mail_folders
 from nbstore.documents.mail import too_large
 from nbstore.errors import NotFoundError
@@ -36,7 +36,7 @@ class Maildir(Mailbox):
     """A key is `cur/NAME` or `new/NAME`, so a change of flags is one key gone and one new."""
 
     def __init__(self, path: str) -> None:
-        files.require(path := os.path.expanduser(path))
+        finding.require(path := os.path.expanduser(path))
         self._root = os.path.realpath(path)
         self.name = files.shown(self._root)
         self._paths = self._find_folders() if os.path.isdir(path) else {}
@@ -49,7 +49,7 @@ class Maildir(Mailbox):
         self._events: Generator[set[tuple[Any, str]]] | None = None
 
     def _find_folders(self) -> dict[str, str]:
-        return {n: path for n, path in mail_folders(self._root).items() if files.is_maildir(path)}
+        return {n: path for n, path in mail_folders(self._root).items() if finding.is_maildir(path)}
 
     @contextmanager
     def _errors(self) -> Iterator[None]:

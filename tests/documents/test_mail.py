@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from nbstore import Mail
-from nbstore.documents import files, limits
+from nbstore.documents import finding, limits
 from nbstore.documents.features import FeatureSettings, extract
 from nbstore.errors import DocumentError
 from tests.support import SHARED, message
@@ -347,7 +347,7 @@ def has_words_by_the_standard_library(raw):
     not (SHARED / "mail-samples").exists(), reason="the public mail samples are absent"
 )
 def test_public_samples_have_words_wherever_the_standard_library_finds_text():
-    documents = list(files.documents([str(SHARED / "mail-samples")]))
+    documents = list(finding.documents([str(SHARED / "mail-samples")]))
     assert len(documents) > 100
     for item, mail in documents:
         has_words = any(":" not in feature for feature in extract(mail, FeatureSettings()))
