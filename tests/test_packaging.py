@@ -23,7 +23,7 @@ def test_a_wheel_built_from_the_sdist_imports_and_classifies_outside_the_checkou
 
     code = (
         "import nbstore.migrations, sys; from nbstore.cli import run;"
-        "print(nbstore.migrations.__file__);"
+        "print(nbstore.migrations.__file__, flush=True);"
         "run(['import', sys.argv[1] + '/mail']); run(['classify', sys.argv[1] + '/new'])"
     )
     output = subprocess.check_output(
