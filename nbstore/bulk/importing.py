@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 Path = str | os.PathLike[str]
 _Results = Iterator[tuple[Task, Summed]]
 _TURN_SECONDS = 0.45
+_LITTLE_ROOM, _MOST_ROOM = 0.6, 1.5  # for the load of a transaction
 # The larger a chunk, the fewer rows its documents come to. Its sum has to be written in one turn.
 _CHUNK_SIZE = 10_000_000
 
@@ -181,7 +182,7 @@ class Import:
         self, parts: Iterable[Batch], settings: FeatureSettings, summary: Summary
     ) -> Iterator[Batch]:
         """Put parts together into transactions, less the documents that have been met before."""
-        batch, seen, share = Batch(settings), _Seen(), 0.4
+        batch, seen, room = Batch(settings), _Seen(), _LITTLE_ROOM
         for part in parts:
             if self._origin == CORRECTION:
                 self.ids += [entry.id for entry in part.entries]
@@ -192,11 +193,12 @@ class Import:
                 (part.discarded if earlier else part.entries).append(entry)
             batch.extend(part)
             # Near the end, what is not written now is written while the other cores are idle.
-            if batch.is_full(min(share, 0.4) if self._is_ending else share):
+            room = min(room, _LITTLE_ROOM if self._is_ending else _MOST_ROOM)
+            if batch.load + part.load > room:  # another part like this one would not fit
                 started = time.monotonic()
                 yield batch
                 # Larger batches are faster, but other writers wait while one is written.
-                share = min(max(share * _TURN_SECONDS / (time.monotonic() - started), 0.1), 1)
+                room = max(batch.load * _TURN_SECONDS / (time.monotonic() - started), 0.1)
                 batch = Batch(settings)
         yield batch
 

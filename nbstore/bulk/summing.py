@@ -34,7 +34,7 @@ def read_and_sum(task: Task) -> Summed:
     """The entries and sums of a task, with nothing left for the writer to add up."""
     result, met = Summed([Batch(task.settings)], [], []), set[str]()
     for group in read_in_groups([item for _, item in task.found], task.settings):
-        if (batch := result.batches[-1]).is_full():
+        if (batch := result.batches[-1]).load >= 1:
             batch.close()
             result.batches.append(batch := Batch(task.settings))
         entries, bags = [], []

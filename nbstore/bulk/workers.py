@@ -8,6 +8,7 @@ import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from itertools import chain
 from typing import TYPE_CHECKING, Self, TypeVar
 
@@ -148,7 +149,8 @@ def _pickled(function: Callable[[Task], Result], task: Task) -> bytes:
 
 def _prepare_worker() -> None:
     # The parent's work cannot be shared out. This gives it the weight of two workers.
-    os.nice(3)
+    with suppress(OSError):
+        os.nice(3)
     gc.set_threshold(200_000)  # reading makes many objects and no cycles
     gc.freeze()  # so that no connection inherited from the parent is ever collected and closed
     signal.signal(signal.SIGINT, signal.SIG_IGN)

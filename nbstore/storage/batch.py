@@ -187,8 +187,9 @@ class Batch:
         self.discarded += other.discarded
         self._sums += other.close()
 
-    def is_full(self, share: float = 1) -> bool:
-        """Whether this has that share of the most that one transaction should hold."""
+    @property
+    def load(self) -> float:
+        """The work of writing it, where 1 is about as much as one transaction should hold."""
         documents = len(self.entries) + len(self.discarded)
         rows = sum(each.features for each in self._sums)
-        return max(documents / _DOCUMENTS, rows / _ROWS) >= share
+        return max(documents / _DOCUMENTS, rows / _ROWS)

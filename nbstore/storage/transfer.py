@@ -76,7 +76,7 @@ class Loader:
                     raise
                 cause = f"it lacks {error}" if isinstance(error, KeyError) else error
                 raise _damaged(f"line {number} is damaged ({cause})") from None
-            if self._batch.is_full() or len(self._forgotten) >= 4000:
+            if self._batch.load >= 1 or len(self._forgotten) >= 4000:
                 self._write()
         if not ended:
             raise _damaged(f"it is cut short after line {number}" if number else "it is empty")
