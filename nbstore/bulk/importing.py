@@ -26,8 +26,8 @@ if TYPE_CHECKING:
 Path = str | os.PathLike[str]
 _Results = Iterator[tuple[Task, Summed]]
 _TURN_SECONDS = 0.45
-_LITTLE_ROOM, _MOST_ROOM = 0.6, 1.5  # for the load of a transaction
-# The larger a chunk, the fewer rows its documents come to. Its sum has to be written in one turn.
+_LEAST_ROOM, _LITTLE_ROOM, _MOST_ROOM = 0.2, 0.6, 1.5  # for the load of a transaction
+# The larger a chunk, the fewer rows its documents come to.
 _CHUNK_SIZE = 10_000_000
 
 
@@ -90,6 +90,7 @@ class Import:
         self._roots, self._named, self._workers, self._dry_run = roots, named, workers, dry_run
         self._origin = CORRECTION if correction else IMPORT
         self._plan: object = None
+        self._room = _LITTLE_ROOM  # the load that the database writes in one turn
         self._is_ending = False  # the last task has been handed out
         self.sources: list[Labelled] = []
         self.left_out: list[Skipped] = []
@@ -147,7 +148,7 @@ class Import:
             for item in source.items()
         )
         for chunk in self._workers.chunks(found, _CHUNK_SIZE, lambda pair: size_of(pair[1])):
-            yield Task(chunk, self._origin, features)
+            yield Task(chunk, self._origin, features, self._room)
         self._is_ending = True
 
     def _map(self, tasks: Iterable[Task]) -> _Results:
@@ -170,7 +171,9 @@ class Import:
                     again = {position for position, entry in found if entry.id in wanted}
                     rest.entries = [entry for position, entry in found if position not in again]
                     settled.append((rest, noted))
-                    yield Task([task.found[i] for i in sorted(again)], task.origin, settings)
+                    yield Task(
+                        [task.found[i] for i in sorted(again)], task.origin, settings, self._room
+                    )
 
         for _, summed in self._map(tasks()):
             rest, noted = settled.popleft()
@@ -182,7 +185,7 @@ class Import:
         self, parts: Iterable[Batch], settings: FeatureSettings, summary: Summary
     ) -> Iterator[Batch]:
         """Put parts together into transactions, less the documents that have been met before."""
-        batch, seen, room = Batch(settings), _Seen(), _LITTLE_ROOM
+        batch, seen = Batch(settings), _Seen()
         for part in parts:
             if self._origin == CORRECTION:
                 self.ids += [entry.id for entry in part.entries]
@@ -193,12 +196,13 @@ class Import:
                 (part.discarded if earlier else part.entries).append(entry)
             batch.extend(part)
             # Near the end, what is not written now is written while the other cores are idle.
-            room = min(room, _LITTLE_ROOM if self._is_ending else _MOST_ROOM)
+            room = min(self._room, _LITTLE_ROOM) if self._is_ending else self._room
             if batch.load + part.load > room:  # another part like this one would not fit
                 started = time.monotonic()
                 yield batch
                 # Larger batches are faster, but other writers wait while one is written.
-                room = max(batch.load * _TURN_SECONDS / (time.monotonic() - started), 0.1)
+                fitting = batch.load * _TURN_SECONDS / (time.monotonic() - started)
+                self._room = min(max(fitting, _LEAST_ROOM), _MOST_ROOM)
                 batch = Batch(settings)
         yield batch
 

@@ -19,6 +19,7 @@ class Task(NamedTuple):
     found: list[Found]
     origin: str
     settings: FeatureSettings | None  # None asks for ids alone
+    room: float  # the load at which a batch ends
 
     def size(self) -> int:
         return sum(size_of(item) for _, item in self.found)
@@ -34,7 +35,7 @@ def read_and_sum(task: Task) -> Summed:
     """The entries and sums of a task, with nothing left for the writer to add up."""
     result, met = Summed([Batch(task.settings)], [], []), set[str]()
     for group in read_in_groups([item for _, item in task.found], task.settings):
-        if (batch := result.batches[-1]).load >= 1:
+        if (batch := result.batches[-1]).load >= task.room:
             batch.close()
             result.batches.append(batch := Batch(task.settings))
         entries, bags = [], []

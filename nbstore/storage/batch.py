@@ -111,7 +111,7 @@ class Tallies:
 
     def __init__(self) -> None:
         self._tallies: defaultdict[str, _Tally] = defaultdict(_Tally)
-        self._documents = self._occurrences = self._rows = 0
+        self._documents = self._occurrences = self.rows = 0
 
     def add(self, category: str, bag: Bag) -> None:
         tally, weight, occurrences = self._tallies[category], weight_of(bag), sum(bag.values())
@@ -125,14 +125,12 @@ class Tallies:
         tally.weight += weight * len(bag)
         self._documents += 1
         self._occurrences += occurrences
-        self._rows += len(counts) - rows
+        self.rows += len(counts) - rows
 
     @property
     def is_full(self) -> bool:
         return (
-            self._documents >= _DOCUMENTS
-            or self._occurrences >= _OCCURRENCES
-            or self._rows >= _ROWS
+            self._documents >= _DOCUMENTS or self._occurrences >= _OCCURRENCES or self.rows >= _ROWS
         )
 
     def take(self) -> list[Sum]:
@@ -150,7 +148,7 @@ class Tallies:
             for name, t in self._tallies.items()
         ]
         self._tallies.clear()
-        self._documents = self._occurrences = self._rows = 0
+        self._documents = self._occurrences = self.rows = 0
         return sums
 
 
@@ -191,5 +189,5 @@ class Batch:
     def load(self) -> float:
         """The work of writing it, where 1 is about as much as one transaction should hold."""
         documents = len(self.entries) + len(self.discarded)
-        rows = sum(each.features for each in self._sums)
+        rows = self._open.rows + sum(each.features for each in self._sums)
         return max(documents / _DOCUMENTS, rows / _ROWS)
