@@ -89,10 +89,11 @@ class Workers:
         and a small job starts no process. Before a long one, `preload` loads what workers share."""
         tasks = iter(tasks)
         if self._pool is None and self._count > 1:
-            first = []
+            first, total = [], 0
             for task in tasks:
                 first.append(task)
-                if first[1:] and (total := sum(map(size, first))) > 2 * _LEAST_CHUNK:
+                total += size(task)
+                if len(first) > 1 and total > 2 * _LEAST_CHUNK:
                     if preload and total > _LONG_JOB:
                         preload()
                     self._start()

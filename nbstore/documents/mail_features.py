@@ -68,7 +68,7 @@ def mail_features(mails: Sequence[Mail], count_words: CountWords) -> list[Counte
         # The opening words once more, as a greeting says more than its words elsewhere: errors +6%.
         tagged += [f"start:{word}" for word in islice(bag, _OPENING_WORDS)]
         # Exclamation marks for the number of words: errors +3%.
-        density = "!" in text and text.count("!") * 300 // (bag.total() + 30)
+        density = text.count("!") * 300 // (bag.total() + 30) if "!" in text else 0
         tagged.append(_EXCLAMATIONS[min(density.bit_length(), 4)])
         bag.update(tagged)
         bags.append(bag)
@@ -164,6 +164,7 @@ _remembered_field = lru_cache(maxsize=2048)(_address_field)
 def _habits(mail: Mail, body: _Body) -> list[str]:
     """How the message was written, whatever it is about."""
     fields, subject, text = mail.fields, mail.subject, body.text
+    # Looking for one character is much faster than looking for two, so that comes first.
     # Punctuation in the body: errors +8%.
     tagged = [feature for mark, feature in _BODY_MARKS if mark[0] in text and mark in text]
     # Punctuation in the subject: errors +2%.

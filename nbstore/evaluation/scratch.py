@@ -18,7 +18,7 @@ from nbstore.bulk.importing import Path, import_folders
 from nbstore.bulk.summary import Summary
 from nbstore.errors import UsageError
 from nbstore.storage import ledger
-from nbstore.storage.batch import as_json, unpacked
+from nbstore.storage.batch import unzipped
 from nbstore.storage.store import Store
 
 Folders = Path | Mapping[str, Path | Iterable[Path]]
@@ -82,7 +82,7 @@ class Scratch:
             yield own
             with own.reading() as (transaction, self.model):
                 for entry in ledger.entries(transaction, self.model):
-                    digest = blake2b(as_json(unpacked(entry)).encode(), digest_size=12).digest()
+                    digest = blake2b(unzipped(entry), digest_size=12).digest()
                     twin = twins.setdefault(digest, entry.id)
                     example = Example(entry.id, entry.category, twin, entry.received, entry.source)
                     self.examples.append(example)

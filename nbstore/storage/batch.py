@@ -64,9 +64,14 @@ def packed(bag: Bag) -> bytes:
     return isal_zlib.compress(orjson.dumps(bag, option=orjson.OPT_SORT_KEYS), 1)
 
 
+def unzipped(entry: Entry) -> bytes:
+    """The JSON in an entry's features. Unlike their compressed bytes, it is one for one bag."""
+    return isal_zlib.decompress(entry.features or b"")
+
+
 def unpacked(entry: Entry) -> Bag:
     try:
-        bag: Bag = orjson.loads(isal_zlib.decompress(entry.features or b""))
+        bag: Bag = orjson.loads(unzipped(entry))
     except (isal_zlib.error, orjson.JSONDecodeError, TypeError):  # type: ignore[misc]
         raise StoreError(
             f"the ledger's record of document {entry.id} is damaged; "
