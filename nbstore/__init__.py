@@ -11,32 +11,32 @@ if TYPE_CHECKING:
     from nbstore.classifiers.classifier import NaiveBayes as NaiveBayes
     from nbstore.classifiers.verdict import Explanation as Explanation
     from nbstore.classifiers.verdict import Verdict as Verdict
-    from nbstore.documents.mail import Mail as Mail
+    from nbstore.documents.kinds import Mail as Mail
     from nbstore.errors import NBStoreError as NBStoreError
     from nbstore.evaluation.evaluating import evaluate as evaluate
     from nbstore.evaluation.tuning import tune as tune
-    from nbstore.filtering.stamp import filter_message as filter_message
-    from nbstore.filtering.watcher import Watcher as Watcher
-    from nbstore.storage.opening import upgrade as upgrade
-    from nbstore.storage.store import Store as Store
+    from nbstore.stamp import filter_message as filter_message
+    from nbstore.storage import Store as Store
+    from nbstore.storage import upgrade as upgrade
+    from nbstore.watching.watcher import Watcher as Watcher
 
 # Names load on first use, so that a command can start its workers before it imports SQLAlchemy.
 _HOMES = {
     "Classifier": "classifiers.classifier",
     "Explanation": "classifiers.verdict",
     "Fisher": "classifiers.classifier",
-    "Mail": "documents.mail",
+    "Mail": "documents.kinds",
     "NBStoreError": "errors",
     "NaiveBayes": "classifiers.classifier",
-    "Store": "storage.store",
+    "Store": "storage",
     "Verdict": "classifiers.verdict",
-    "Watcher": "filtering.watcher",
+    "Watcher": "watching.watcher",
     "classify_paths": "bulk.classifying",
     "evaluate": "evaluation.evaluating",
     "tune": "evaluation.tuning",
-    "filter_message": "filtering.stamp",
+    "filter_message": "stamp",
     "import_folders": "bulk.importing",
-    "upgrade": "storage.opening",
+    "upgrade": "storage",
 }
 __all__ = list(_HOMES)
 

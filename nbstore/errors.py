@@ -37,3 +37,22 @@ class StoreUnavailableError(StoreError):
     """A store that is out of reach for now: locked, out of space, or its server is down."""
 
     exit_code = os.EX_TEMPFAIL
+
+
+class _BlamingTheDocument:
+    """A fault that one odd document sets off in a reader becomes a `DocumentError`, so that it
+    stops no other. Our own errors and those of a broken installation pass as they are."""
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
+        is_from_data = isinstance(
+            error, ValueError | LookupError | ArithmeticError | RecursionError
+        )
+        if is_from_data and not isinstance(error, NBStoreError):
+            # The error's own text might quote the document.
+            raise DocumentError(f"it cannot be read ({type(error).__name__})") from error
+
+
+blaming_the_document = _BlamingTheDocument()

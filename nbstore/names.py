@@ -24,9 +24,3 @@ def checked(kind: str, name: object) -> str:
 def is_unexpected(category: str, known: Collection[str]) -> bool:
     """Whether a category may be a slip: it is new, and the model already has two."""
     return len(known) >= 2 and category not in known
-
-
-def spam_among(categories: Collection[str]) -> str | None:
-    """The category that is treated as spam: the one named `spam`, or else `junk`, in any case."""
-    folded = {name.casefold(): name for name in sorted(categories)}
-    return folded.get("spam") or folded.get("junk")

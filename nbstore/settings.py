@@ -1,17 +1,15 @@
 """A model's stored settings."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import asdict
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from nbstore.documents.features import FeatureSettings
+from nbstore.documents.feature_settings import FeatureSettings
 from nbstore.errors import UsageError
+from nbstore.methods import METHODS, THRESHOLD, cutoff_key
 from nbstore.names import checked
-
-NAIVE_BAYES = ("weighted", "multinomial", "mixed", "binary", "bernoulli", "complement")
-METHODS = ("auto", *NAIVE_BAYES, "fisher")
 
 
 class _Kind(NamedTuple):
@@ -25,7 +23,8 @@ def _whole(value: Any) -> int:
 
 
 def _yes_or_no(value: Any) -> bool:
-    return ["false", "true", "no", "yes", "off", "on"].index(str(value).lower()) % 2 == 1
+    answers = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+    return answers[str(value).lower()]
 
 
 def _word_list(value: Any) -> list[str]:
@@ -33,16 +32,16 @@ def _word_list(value: Any) -> list[str]:
     return sorted(set(text.encode().decode().replace(",", " ").replace("\0", " ").split()))
 
 
-def _one_of(*choices: str) -> _Kind:
+def _one_of(choices: Collection[str]) -> _Kind:
     return _Kind("one of " + ", ".join(choices), str, choices.__contains__)
 
 
 _SMOOTHING = _Kind("a number from 1e-10 to 1e6", float, lambda x: 1e-10 <= x <= 1e6)
 _LENGTH = _Kind("a whole number from 1 to 200", _whole, lambda n: 1 <= n <= 200)
 _KINDS = {
-    "method": _one_of(*METHODS),
+    "method": _one_of(METHODS),
     "alpha": _SMOOTHING,
-    "prior": _one_of("learned", "uniform"),
+    "prior": _one_of(["learned", "uniform"]),
     "min_count": _Kind("a whole number from 1 to 1000000000", _whole, lambda n: 1 <= n <= 10**9),
     "strength": _SMOOTHING,
     "assumed": _Kind("a number between 0 and 1", float, lambda x: 1e-10 <= x < 1),
@@ -67,11 +66,6 @@ FEATURE_DEFAULTS: dict[str, Any] = {**asdict(FeatureSettings()), "stop_words": [
 DEFAULTS: dict[str, Any] = {"method": "auto", **SCORING_DEFAULTS, **FEATURE_DEFAULTS}
 
 
-def cutoff_key(method: str, category: str) -> str:
-    """The setting that holds a category's threshold (naive Bayes) or minimum (the others)."""
-    return f"{'threshold' if method in NAIVE_BAYES else 'minimum'}.{method}.{category}"
-
-
 def _kind_of(key: str) -> _Kind:
     if key in _KINDS:
         return _KINDS[key]
@@ -81,10 +75,10 @@ def _kind_of(key: str) -> _Kind:
         checked("folder", rest)
         return _CATEGORY
     if method in METHODS and category and key == cutoff_key(method, checked("category", category)):
-        return _THRESHOLD if family == "threshold" else _MINIMUM
+        return _THRESHOLD if family == THRESHOLD else _MINIMUM
     raise UsageError(
         f"there is no setting {key!r}; use {', '.join(_KINDS)}, threshold.METHOD.CATEGORY, "
-        "minimum.fisher.CATEGORY, minimum.auto.CATEGORY or folder.FOLDER"
+        "minimum.METHOD.CATEGORY or folder.FOLDER"
     )
 
 
@@ -110,7 +104,7 @@ class Settings:
                 value = kind.parse(given)
                 if not kind.allows(value):
                     raise ValueError
-            except (TypeError, ValueError):
+            except (TypeError, ValueError, KeyError):
                 raise UsageError(f"{key} must be {kind.wanted}, not {given!r:.50}") from None
             if value != DEFAULTS.get(key):
                 stored[key] = value

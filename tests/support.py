@@ -14,6 +14,9 @@ from pathlib import Path
 import pytest
 
 from nbstore import Store
+from nbstore.documents.feature_settings import FeatureSettings
+from nbstore.documents.features import extract
+from nbstore.documents.kinds import as_document
 
 ROOT = Path(__file__).parent.parent
 SHARED = ROOT.parent / "shared"
@@ -59,6 +62,10 @@ def message(category="ham", number=0, body=None, **headers):
     header = "".join(f"{name}: {value}\n" for name, value in fields.items() if value is not None)
     body = text(category, number) + "\n" if body is None else body
     return header.encode() + b"\n" + (body if isinstance(body, bytes) else body.encode())
+
+
+def features_of(given, **settings):
+    return dict(extract(as_document(given), FeatureSettings(**settings)))
 
 
 def write_folders(root, count=20, categories=("ham", "spam"), start=0):

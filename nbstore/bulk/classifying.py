@@ -1,100 +1,72 @@
 """Paths to verdicts: workers read and extract, and one process scores."""
 
 import os
-from collections.abc import Iterator
-from itertools import chain
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
 
+from nbstore.bulk.reading import Reader, Task, read
 from nbstore.bulk.workers import Workers
-from nbstore.documents import files, finding
-from nbstore.documents.features import Bag, FeatureSettings
-from nbstore.documents.files import Item, Skipped
-from nbstore.documents.numbered import NumberedBags
-from nbstore.documents.reading import read_in_groups, size_of
+from nbstore.classifiers.numbered import NumberedBags
+from nbstore.classifiers.verdict import Verdict
+from nbstore.documents.feature_settings import FeatureSettings
+from nbstore.documents.kinds import Bag
 from nbstore.errors import DocumentError
+from nbstore.sources.finding import places
+from nbstore.sources.items import Skipped, Source, shown
 
 if TYPE_CHECKING:
     from nbstore.classifiers.classifier import Classifier
-    from nbstore.classifiers.verdict import Explanation, Verdict
-
-_CHUNK_SIZE = 3_000_000
 
 
 def classify_paths(
     classifier: "Classifier", *paths: str | os.PathLike[str], workers: int | None = None
-) -> Iterator[tuple[str, "Verdict"]]:
+) -> Iterator[tuple[str, Verdict]]:
     """The source and verdict of each document under these paths, in order, using every core.
 
     Files that are no documents are passed over. One that cannot be read raises at the end.
     """
     failure = None
     with Workers(workers) as pool:
-        for result in Classification([os.fspath(path) for path in paths], pool).run(classifier):
+        for result in Classification(places(os.fspath(p) for p in paths), pool).run(classifier):
             if not isinstance(result, Skipped):
                 yield result
             elif result.failed:
                 failure = failure or result
     if failure:
-        raise DocumentError(
-            f"skipped {files.shown(failure.source)}: {failure.reason}; check the file"
-        )
+        raise DocumentError(f"skipped {shown(failure.source)}: {failure.reason}; check the file")
 
 
-class _Task(NamedTuple):
-    items: list[Item | Skipped]
-    settings: FeatureSettings
+class Classification:
+    """One run over some sources."""
+
+    def __init__(self, sources: Sequence[Source], workers: Workers) -> None:
+        self._sources, self._reader = sources, Reader(workers, _extract)
+
+    def start(self) -> None:
+        """Set the workers going before the store is open."""
+        self._reader.start(self._sources, FeatureSettings())
+
+    def run(self, classifier: "Classifier") -> Iterator[tuple[str, Verdict] | Skipped]:
+        """Each document's source and verdict, in order."""
+        from nbstore.classifiers.classifier import judge_of
+
+        judge, settings = judge_of(classifier), classifier.store.settings.features
+        for _, (sources, bags) in self._reader.results(self._sources, settings):
+            verdicts = iter(judge.verdicts_on_bags(bags, settings))
+            for source in sources:
+                yield source if isinstance(source, Skipped) else (source, next(verdicts))
 
 
-def _extract(task: _Task) -> tuple[list[str | Skipped], NumberedBags]:
+def _extract(task: Task) -> tuple[list[str | Skipped], NumberedBags]:
     """Runs in a worker."""
     sources: list[str | Skipped] = []
 
     def bags() -> Iterator[Bag]:
-        for document in chain.from_iterable(read_in_groups(task.items, task.settings)):
-            if isinstance(document, Skipped):
-                sources.append(document)
+        for each in read(task):
+            if isinstance(each, Skipped):
+                sources.append(each)
             else:
-                sources.append(document.item.source)
-                yield document.bag or {}
+                sources.append(each.found.source)
+                yield each.bag or {}
 
     return sources, NumberedBags(bags())
-
-
-class Classification:
-    """One run over some paths."""
-
-    def __init__(self, paths: list[str], workers: Workers) -> None:
-        for path in paths:
-            finding.require(path)
-        self._paths, self._workers = paths, workers
-        self._settings: FeatureSettings | None = None
-
-    def start(self, guess: FeatureSettings) -> None:
-        """Set the workers going while the store opens."""
-        if all(map(finding.can_read_twice, self._paths)):
-            self._start(guess)
-
-    def _start(self, settings: FeatureSettings) -> None:
-        if settings != self._settings:
-            items = chain.from_iterable(map(finding.find, self._paths))
-            chunks = self._workers.chunks(items, _CHUNK_SIZE, size_of)
-            tasks = (_Task(chunk, settings) for chunk in chunks)
-            self._settings = settings
-            self._results = self._workers.map(
-                _extract, tasks, lambda task: sum(map(size_of, task.items))
-            )
-
-    def run(self, classifier: "Classifier") -> Iterator[tuple[str, "Verdict"] | Skipped]:
-        """Each document's source and verdict, in order."""
-        self._start(classifier.store.settings.features)
-        for task, (sources, bags) in self._results:
-            verdicts = iter(classifier.classify_numbered(bags, task.settings))
-            for source in sources:
-                yield source if isinstance(source, Skipped) else (source, next(verdicts))
-
-    def explain(self, classifier: "Classifier") -> Iterator[tuple[str, "Explanation"] | Skipped]:
-        for document in finding.documents(self._paths):
-            if isinstance(document, Skipped):
-                yield document
-            else:
-                yield document[0].source, classifier.explain(document[1])

@@ -4,9 +4,8 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from nbstore.documents import files
-from nbstore.documents.files import Skipped
-from nbstore.storage.batch import Entry, Outcome
+from nbstore.ledger.entry import Entry, Outcome
+from nbstore.sources.items import Skipped, shown
 
 _LISTED = 100
 CLASH = "also under another category"
@@ -42,7 +41,7 @@ class Summary:
         self.skipped += 1
         self.reasons[skipped.reason] += 1
         if skipped.failed and len(self.failures) < _LISTED:
-            self.failures.append(skipped._replace(source=files.shown(skipped.source)))
+            self.failures.append(skipped._replace(source=shown(skipped.source)))
 
     def note(self, entry: Entry, outcome: Outcome) -> None:
         if name := _COUNTED.get(outcome):

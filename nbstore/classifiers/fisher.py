@@ -1,10 +1,9 @@
 """Fisher's method: how unlikely so many telling features are by chance."""
 
 import math
-from typing import Any
 
-from nbstore.classifiers.evidence import Evidence
-from nbstore.classifiers.method import Method, Scores, Sums, Weights
+from nbstore.classifiers.formulas import Columns, Counts, Number, Weights
+from nbstore.classifiers.method import Method, Scores, Sums
 from nbstore.classifiers.naive_bayes import unseen_weight, weighted_probability
 
 
@@ -31,25 +30,24 @@ def chi_squared_survival(m: float, n: int) -> float:
     return smaller if below else 1 - smaller
 
 
-def fisher_weights(evidence: Evidence) -> Weights:
-    def rate(row: Any) -> Any:
+def fisher_weights(counts: Counts) -> Weights:
+    def rate(row: Columns) -> Number:
         return row.documents / row.category_documents
 
-    row = evidence.with_feature(
+    row = counts.with_feature(
         lambda row, total: {"seen": total(row.documents), "rates": total(rate(row))}
-    ).c
-    return weighted_probability(row, rate(row) / row.rates)
+    )
+    return weighted_probability(counts, row, rate(row) / row.rates)
 
 
-class FisherMethod(Method):
+class Fisher(Method):
     """The chi-squared survival function of −2·Σ ln w(q), with two degrees of freedom a feature.
 
     q is the category's rate d/N over the sum of that rate in all categories. The highest score
     above its category's minimum wins.
     """
 
-    name = "fisher"
-    queries = (fisher_weights,)
+    formulas = (fisher_weights,)
 
     def combine(self, sums: Sums) -> Scores:
         unseen = unseen_weight(self, sums)
@@ -57,9 +55,8 @@ class FisherMethod(Method):
         return Scores([chi_squared_survival(-x, sums.features) for x in logs], logs)
 
     def decide(self, scores: Scores, leader: int) -> int | str:
-        passing = [
-            i for i, least in enumerate(self.cutoffs) if not least or scores.values[i] > least
-        ]
+        minimums = map(self.cutoff, range(len(self.names)))
+        passing = [i for i, least in enumerate(minimums) if not least or scores.values[i] > least]
         if not passing:
             return "no score is above its category's minimum"
         return max(passing, key=scores.logs.__getitem__)

@@ -2,29 +2,18 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from functools import cache
+from importlib import import_module
 from typing import ClassVar, NamedTuple
 
-from nbstore.classifiers.evidence import Evidence, Histograms
-from nbstore.classifiers.expressions import Number
-from nbstore.settings import Settings
-from nbstore.storage.model import Model
+from nbstore.classifiers.census import Census
+from nbstore.classifiers.formulas import Formula
+from nbstore.classifiers.verdict import Verdict
+from nbstore.methods import METHODS
+from nbstore.storage import Model
 
-
-class Weights(NamedTuple):
-    """The columns of a method's query.
-
-    A row adds `own` to one sum: a category's, named by its id, or one of the method's private
-    sums, named -1, -2 and so on. `shared` is the same on all rows of a feature, and is added once.
-    """
-
-    feature: Number
-    sum: Number
-    own: Number
-    shared: Number | None = None
-
-
-WeightsQuery = Callable[[Evidence], Weights]
+_TIE = 1e-11
 
 
 class Sums(NamedTuple):
@@ -45,23 +34,25 @@ class Scores(NamedTuple):
 
 
 class Method(ABC):
-    """One method, for one generation of one model."""
+    """One method, for one state of one model: formulas for the weights, and how to combine them."""
 
-    name: ClassVar[str]
-    # Only the first may have `shared` weights.
-    queries: tuple[WeightsQuery, ...]
+    formulas: tuple[Formula, ...]  # only the first may have `shared` weights
     private_sums: ClassVar[int] = 0
     counts_repeats: ClassVar[bool] = False
-    needs_histograms: ClassVar[bool] = False
+    needs_census: ClassVar[bool] = False
 
-    def __init__(self, model: Model, histograms: Histograms) -> None:
-        self.model = model
-        self.settings: Settings = model.settings
+    def __init__(self, model: Model, census: Census | None) -> None:
+        self.model = model if census is None else census.applied_to(model)
+        self.census, self.settings = census, model.settings
         self.names = [category.name for category in model.categories]
-        self.cutoffs = [self.settings.cutoff(self.name, name) for name in self.names]
+        self.spam = model.roles.spam
         self.parameters: dict[str, float] = {
             key: self.settings[key] for key in ("alpha", "strength", "assumed", "min_count")
         }
+
+    def cutoff(self, category: int) -> float | None:
+        """The stored cut-off of the category at this index."""
+        return self.settings.cutoff(self.settings["method"], self.names[category])
 
     def evidence(self, sums: Sums) -> list[float]:
         """The features' share of each category's log score. It adds up feature by feature."""
@@ -73,6 +64,44 @@ class Method(ABC):
     @abstractmethod
     def decide(self, scores: Scores, leader: int) -> int | str:
         """The index of the winning category, or the reason to be unsure."""
+
+    def judge(self, sums: Sums) -> tuple[Verdict, Scores]:
+        names, method = self.names, self.settings["method"]
+        if not names:
+            return Verdict(None, None, {}, method, "the model has learned nothing yet"), Scores(
+                [], []
+            )
+        scores = self.combine(sums)
+        # The first of equals leads, so that rounding cannot make two databases differ.
+        least = max(scores.logs) - _TIE
+        leaders = [index for index, value in enumerate(scores.logs) if value >= least]
+        decision: int | str
+        if len(names) == 1:
+            decision = "the model has learned only one category"
+        elif not sums.known:
+            decision = "the model knows none of the document's features"
+        elif len(leaders) > 1:
+            decision = "the leading categories are tied"
+        else:
+            decision = self.decide(scores, leaders[0])
+        category, why = (None, decision) if isinstance(decision, str) else (names[decision], None)
+        values = dict(zip(names, scores.values, strict=True))
+        return Verdict(category, names[leaders[0]], values, method, why, self.spam), scores
+
+
+@cache
+def method_class(name: str) -> type[Method]:
+    module, _, attribute = METHODS[name].home.rpartition(".")
+    found: type[Method] = getattr(import_module(f"nbstore.classifiers.{module}"), attribute)
+    return found
+
+
+def needs_census(model: Model) -> bool:
+    return method_class(model.settings["method"]).needs_census or model.settings["min_count"] > 1
+
+
+def method_for(model: Model, census: Census | None) -> Method:
+    return method_class(model.settings["method"])(model, census)
 
 
 def normalised(logs: Sequence[float]) -> list[float]:

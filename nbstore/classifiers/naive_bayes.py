@@ -6,29 +6,28 @@ n times in all; and the vocabulary has V features.
 
 import math
 from abc import abstractmethod
-from typing import Any
 
-from nbstore.classifiers.evidence import Evidence, Histograms
-from nbstore.classifiers.expressions import Number, ln, parameter
-from nbstore.classifiers.method import Method, Scores, Sums, Weights, normalised
-from nbstore.storage.model import Category, Model
+from nbstore.classifiers.census import Census
+from nbstore.classifiers.formulas import Columns, Counts, Number, Weights, ln
+from nbstore.classifiers.method import Method, Scores, Sums, normalised
+from nbstore.storage import Category, Model
 
 
 class NaiveBayesMethod(Method):
     """A score is the prior times a product over features. The leader must reach its threshold."""
 
-    def __init__(self, model: Model, histograms: Histograms) -> None:
-        super().__init__(model, histograms)
-        self.queries = (self.query,)
+    def __init__(self, model: Model, census: Census | None) -> None:
+        super().__init__(model, census)
+        self.formulas = (self.formula,)
         self.alpha: float = self.settings["alpha"]
-        self._start = [self.start(category, histograms) for category in model.categories]
-        self._each = [self.each_known(category) for category in model.categories]
+        self._start = [self.start(category) for category in self.model.categories]
+        self._each = [self.each_known(category) for category in self.model.categories]
 
     @staticmethod
     @abstractmethod
-    def query(evidence: Evidence) -> Weights: ...
+    def formula(counts: Counts) -> Weights: ...
 
-    def start(self, category: Category, histograms: Histograms) -> float:
+    def start(self, category: Category) -> float:
         """The log score of a document with no features."""
         if self.settings["prior"] == "uniform":
             return -math.log(len(self.names))
@@ -47,22 +46,22 @@ class NaiveBayesMethod(Method):
         return Scores(normalised(logs), logs)
 
     def decide(self, scores: Scores, leader: int) -> int | str:
-        threshold = self.cutoffs[leader] or 1.0
+        threshold = self.cutoff(leader) or 1.0
         first, second = sorted(scores.logs, reverse=True)[:2]
         if first - second >= math.log(threshold):
             return leader
         return f"{self.names[leader]} does not reach its threshold of {threshold:g} times the next"
 
 
-def weighted_probability(row: Any, probability: Number) -> Weights:
+def weighted_probability(counts: Counts, row: Columns, probability: Number) -> Weights:
     """ln w, where w = (s·a + d(f)·p) / (s + d(f)) and d(f), `seen`, is d over all categories.
 
     Segaran, Programming Collective Intelligence, chapter 6.
     """
-    strength = parameter("strength")
-    guess = strength * parameter("assumed")
+    strength = counts.parameter("strength")
+    guess = strength * counts.parameter("assumed")
     own = ln(1 + row.seen * probability / guess)
-    return Weights(row.feature, row.category, own, shared=ln(guess / (strength + row.seen)))
+    return Weights(row, row.category, own, shared=ln(guess / (strength + row.seen)))
 
 
 def unseen_weight(method: Method, sums: Sums) -> float:
@@ -73,12 +72,10 @@ def unseen_weight(method: Method, sums: Sums) -> float:
 class Weighted(NaiveBayesMethod):
     """The weighted probability of d/N, once for each distinct feature."""
 
-    name = "weighted"
-
     @staticmethod
-    def query(evidence: Evidence) -> Weights:
-        row = evidence.with_feature(lambda row, total: {"seen": total(row.documents)}).c
-        return weighted_probability(row, row.documents / row.category_documents)
+    def formula(counts: Counts) -> Weights:
+        row = counts.with_feature(lambda row, total: {"seen": total(row.documents)})
+        return weighted_probability(counts, row, row.documents / row.category_documents)
 
     def evidence(self, sums: Sums) -> list[float]:
         unseen = unseen_weight(self, sums)
@@ -88,15 +85,14 @@ class Weighted(NaiveBayesMethod):
 class Multinomial(NaiveBayesMethod):
     """(n + α) / (T + αV) for each occurrence. A feature that was never seen is skipped."""
 
-    name = "multinomial"
     counts_repeats = True
     counted, total = "occurrences", "occurrences"
 
     @classmethod
-    def query(cls, evidence: Evidence) -> Weights:
-        counts = evidence.counts()
-        own = ln(1 + counts.c[cls.counted] / parameter("alpha"))
-        return Weights(counts.c.feature, counts.c.category, own)
+    def formula(cls, counts: Counts) -> Weights:
+        row = counts.rows()
+        own = ln(1 + getattr(row, cls.counted) / counts.parameter("alpha"))
+        return Weights(row, row.category, own)
 
     def each_known(self, category: Category) -> float:
         return -math.log(getattr(category, self.total) / self.alpha + (self.model.vocabulary or 1))
@@ -105,36 +101,34 @@ class Multinomial(NaiveBayesMethod):
 class Mixed(Multinomial):
     """The multinomial estimate, once for each distinct feature."""
 
-    name = "mixed"
     counts_repeats = False
 
 
 class Binary(Mixed):
     """Multinomial, with presence in place of occurrences."""
 
-    name = "binary"
     counted, total = "documents", "presences"
 
 
 class Bernoulli(NaiveBayesMethod):
     """p = (d + α) / (N + 2α) for each feature present, and 1 − p for each one absent."""
 
-    name = "bernoulli"
-    needs_histograms = True
+    needs_census = True
 
     @staticmethod
-    def query(evidence: Evidence) -> Weights:
-        counts = evidence.with_totals()
+    def formula(counts: Counts) -> Weights:
+        row = counts.with_totals()
         # The odds of p, over those of a feature that the category has not seen.
-        alpha, d, total = parameter("alpha"), counts.c.documents, counts.c.category_documents
+        alpha, d, total = counts.parameter("alpha"), row.documents, row.category_documents
         own = ln((1 + d / alpha) * (total + alpha) / (total - d + alpha))
-        return Weights(counts.c.feature, counts.c.category, own)
+        return Weights(row, row.category, own)
 
     def each_known(self, category: Category) -> float:
         return math.log(self.alpha / (category.documents + self.alpha))
 
-    def start(self, category: Category, histograms: Histograms) -> float:
-        seen = histograms.get(category.id, {})
+    def start(self, category: Category) -> float:
+        assert self.census is not None
+        seen = self.census.histograms[category.id]
         features = {0: self.model.vocabulary - sum(seen.values()), **seen}
         total = category.documents + 2 * self.alpha
         all_absent = math.fsum(
@@ -142,7 +136,7 @@ class Bernoulli(NaiveBayesMethod):
             for d, count in features.items()
             if count
         )
-        return super().start(category, histograms) + all_absent
+        return super().start(category) + all_absent
 
 
 class Complement(NaiveBayesMethod):
@@ -151,17 +145,16 @@ class Complement(NaiveBayesMethod):
     Rennie and others, Tackling the Poor Assumptions of Naive Bayes Text Classifiers.
     """
 
-    name = "complement"
     counts_repeats = True
 
     @staticmethod
-    def query(evidence: Evidence) -> Weights:
-        row = evidence.with_feature(lambda row, total: {"total": total(row.occurrences)}).c
-        alpha = parameter("alpha")
+    def formula(counts: Counts) -> Weights:
+        row = counts.with_feature(lambda row, total: {"total": total(row.occurrences)})
+        alpha = counts.parameter("alpha")
         own = ln((row.total + alpha) / (row.total - row.occurrences + alpha))
-        return Weights(row.feature, row.category, own, shared=-ln(row.total + alpha))
+        return Weights(row, row.category, own, shared=-ln(row.total + alpha))
 
-    def start(self, category: Category, histograms: Histograms) -> float:
+    def start(self, category: Category) -> float:
         return 0.0
 
     def each_known(self, category: Category) -> float:

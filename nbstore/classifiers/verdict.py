@@ -1,7 +1,9 @@
 """What a classifier answers."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
+
+from nbstore.roles import SPAM
 
 
 @dataclass(frozen=True, slots=True)
@@ -13,6 +15,15 @@ class Verdict:
     scores: dict[str, float]
     method: str
     reason: str | None = None
+    spam_category: str = field(default=SPAM, repr=False, compare=False)  # the model's name for it
+
+    @property
+    def is_spam(self) -> bool:
+        return self.category == self.spam_category
+
+    @property
+    def spam_score(self) -> float:
+        return self.scores.get(self.spam_category, 0.0)
 
     @property
     def score(self) -> float:

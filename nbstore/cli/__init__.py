@@ -9,7 +9,7 @@ from typing import NoReturn
 import click
 
 from nbstore.cli.options import store_options
-from nbstore.cli.output import complain
+from nbstore.cli.output import broken_installation, complain
 from nbstore.errors import NBStoreError
 
 # A command's module is imported only when it is run or listed.
@@ -91,6 +91,9 @@ def run(arguments: list[str]) -> int:
     except NBStoreError as error:
         complain(str(error))
         return error.exit_code
+    except ImportError as error:
+        complain(broken_installation(error))
+        return os.EX_CONFIG
     except OSError as error:
         what = os.fsdecode(error.filename) if error.filename else "input or output failed"
         complain(f"{what}: {error.strerror or error}; check the path, permissions and free space")

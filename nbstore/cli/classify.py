@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from nbstore.cli import options
-from nbstore.cli.output import complain, say, say_json, say_table
+from nbstore.cli.output import broken_installation, complain, say, say_json, say_table
 from nbstore.errors import NBStoreError, UsageError
 from nbstore.names import UNSURE
 
 if TYPE_CHECKING:
     from nbstore.classifiers.classifier import Classifier
     from nbstore.classifiers.verdict import Explanation, Verdict
-    from nbstore.documents.files import Skipped
+    from nbstore.sources.items import Skipped
 
 
 def _classifier(scoring: dict[str, Any]) -> "Classifier":
@@ -49,10 +49,11 @@ def classify_command(
       nbstore classify --explain --text "cheap pills"
     """
     from nbstore.classifiers.verdict import Explanation
-    from nbstore.documents import files
+    from nbstore.sources.files import STANDARD_INPUT
+    from nbstore.sources.items import Skipped, shown
 
     if text is None:
-        results = _of_paths(list(paths) or [files.STANDARD_INPUT], explain, workers, scoring)
+        results = _of_paths(list(paths) or [STANDARD_INPUT], explain, workers, scoring)
     elif paths:
         raise UsageError("give either --text or paths, not both")
     else:
@@ -60,14 +61,14 @@ def classify_command(
         results = iter([("--text", (classifier.explain if explain else classifier.classify)(text))])
     failed, show = False, _print_json if as_json else _print
     for result in results:
-        if not isinstance(result, files.Skipped):
-            source, found = files.shown(result[0]), result[1]
+        if not isinstance(result, Skipped):
+            source, found = shown(result[0]), result[1]
             if isinstance(found, Explanation):
                 show(source, found.verdict, found)
             else:
                 show(source, found, None)
-        elif result.failed or result.source in (paths or [files.STANDARD_INPUT]):
-            complain(f"skipped {files.shown(result.source)}: {result.reason}; check the file")
+        elif result.failed or result.source in (paths or [STANDARD_INPUT]):
+            complain(f"skipped {shown(result.source)}: {result.reason}; check the file")
             failed = True
     if failed:
         raise click.exceptions.Exit(os.EX_NOINPUT)
@@ -78,15 +79,24 @@ def _of_paths(
 ) -> Iterator["tuple[str, Verdict | Explanation] | Skipped"]:
     from nbstore.bulk.classifying import Classification
     from nbstore.bulk.workers import Workers
-    from nbstore.documents.features import FeatureSettings
+    from nbstore.sources.finding import places
+    from nbstore.sources.items import Found, documents_in
 
+    sources = places(paths)
+    if explain:
+        from nbstore.classifiers.classifier import judge_of
+
+        judge = judge_of(_classifier(scoring))
+        for each in documents_in(sources):
+            if isinstance(each, Found):
+                yield each.source, judge.explanation(each.document)
+            else:
+                yield each
+        return
     with Workers(workers) as pool:
-        job = Classification(paths, pool)
-        if explain:
-            yield from job.explain(_classifier(scoring))
-        else:
-            job.start(FeatureSettings())
-            yield from job.run(_classifier(scoring))
+        job = Classification(sources, pool)
+        job.start()
+        yield from job.run(_classifier(scoring))
 
 
 def _print_json(source: str, verdict: "Verdict", explanation: "Explanation | None") -> None:
@@ -135,13 +145,15 @@ def filter_command(**scoring: Any) -> None:
     Example:
       nbstore filter < message.eml > stamped.eml
     """
-    from nbstore.filtering.stamp import filter_message
-
     message, failure = sys.stdin.buffer.read(), None
     try:
+        from nbstore.stamp import filter_message
+
         message = filter_message(_classifier(scoring), message)
     except NBStoreError as error:
         failure = str(error)
+    except ImportError as error:
+        failure = broken_installation(error)
     try:
         unwritten = memoryview(message)
         while unwritten:

@@ -8,10 +8,11 @@ import click
 
 from nbstore.cli import options
 from nbstore.cli.output import say, say_json
-from nbstore.documents import files, finding
 from nbstore.documents.charsets import decode
 from nbstore.errors import DocumentError, UsageError
 from nbstore.settings import Settings
+from nbstore.sources import finding
+from nbstore.sources.items import shown
 
 
 @click.command("config")
@@ -50,8 +51,8 @@ def config_command(
     if stop_words_file:
         finding.require(stop_words_file)
         text = decode(Path(stop_words_file).read_bytes())
-        if text is None:
-            raise DocumentError(f"{files.shown(stop_words_file)} is not text; give a list of words")
+        if "\0" in text:
+            raise DocumentError(f"{shown(stop_words_file)} is not text; give a list of words")
         values["stop_words"] = [line.partition("#")[0] for line in text.splitlines()]
     if new:
         Settings().changed(values)  # a slip must not leave a store behind

@@ -13,11 +13,12 @@ from nbstore.cli import options
 from nbstore.cli.output import say, say_json, say_table
 from nbstore.cli.progress import stages
 from nbstore.errors import UsageError
-from nbstore.settings import METHODS
+from nbstore.methods import METHODS
 
 if TYPE_CHECKING:
-    from nbstore.evaluation.scratch import Folders, Progress
     from nbstore.evaluation.tables import Table
+    from nbstore.evaluation.trials import Progress
+    from nbstore.sources.folders import Folders
 
 _seed_option = click.option("--seed", type=int, default=0, help="Choose other documents.")
 

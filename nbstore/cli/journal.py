@@ -14,8 +14,8 @@ from nbstore.cli.mailboxes import accounts_for, log_to_stderr, login_options, wa
 from nbstore.cli.output import complain, say, say_json, say_table
 
 if TYPE_CHECKING:
-    from nbstore.storage.journal import Decision
-    from nbstore.storage.store import Store
+    from nbstore.storage import Store
+    from nbstore.watching.journal import Decision
 
 
 @click.group("journal", invoke_without_command=True)
@@ -35,7 +35,7 @@ def journal_command(
     """
     if click.get_current_context().invoked_subcommand:
         return
-    from nbstore.filtering import requests
+    from nbstore.watching import requests
 
     store = options.open_store()
     lines = [d for d in requests.decisions(store, since) if everything or d.action != "leave"]
@@ -83,7 +83,7 @@ def undo_command(since: datetime, dry_run: bool, as_json: bool, **login: Any) ->
     Example:
       nbstore journal undo --since 2h
     """
-    from nbstore.filtering import requests
+    from nbstore.watching import requests
 
     store = options.open_store()
     asked = requests.undo(store, since, dry_run=dry_run)
@@ -123,7 +123,7 @@ def discard_command(as_json: bool, **login: Any) -> None:
 
 
 def _settle_held(login: dict[str, Any], *, accept: bool) -> int:
-    from nbstore.filtering import requests
+    from nbstore.watching import requests
 
     store = options.open_store()
     count = requests.settle_held(store, accept=accept)
@@ -133,8 +133,8 @@ def _settle_held(login: dict[str, Any], *, accept: bool) -> int:
 
 def _carry_out(store: "Store", login: dict[str, Any]) -> None:
     """Stand in for each watcher that has requests waiting, or wait for it if it is running."""
-    from nbstore.filtering import requests
-    from nbstore.filtering.mailbox import MailboxBusyError
+    from nbstore.watching import requests
+    from nbstore.watching.mailbox import MailboxBusyError
 
     log_to_stderr(logging.WARNING)
     for name in requests.waiting(store):

@@ -9,10 +9,13 @@ from nbstore.bulk.summary import Summary
 from nbstore.bulk.workers import Workers
 from nbstore.cli import options, progress
 from nbstore.cli.output import complain, say, say_json, say_table
-from nbstore.documents import files, finding
 from nbstore.errors import DocumentError, NotFoundError, UsageError
+from nbstore.ledger.entry import CORRECTION
 from nbstore.names import is_unexpected
-from nbstore.settings import Settings
+from nbstore.sources import finding
+from nbstore.sources.files import STANDARD_INPUT
+from nbstore.sources.folders import Request
+from nbstore.sources.items import Found, documents_in, shown
 
 
 @click.command("import")
@@ -35,18 +38,18 @@ def import_command(
       nbstore import ~/Maildir
       nbstore import ham=mail/good spam=junk.mbox
     """
-    roots, named = options.roots_and_named(sources)
+    request = Request(*options.roots_and_named(sources))
     with Workers(workers) as pool:
-        job = Import(roots, named, pool, dry_run=dry_run)
-        is_new = options.is_new_file(options.store_target())
-        job.start(Settings(), ids_first=not is_new)
+        job = Import(request, pool, relabel=relabel, dry_run=dry_run)
+        job.start(is_empty=options.is_new_file(options.store_target()))
         store = options.open_store_or_empty() if dry_run else options.open_store(create=True)
-        with progress.over_paths("Importing", [source.path for source in job.sources]) as advance:
-            summary = job.run(store, relabel=relabel, progress=advance)
+        paths = [source.path for source in job.plan.sources]
+        with progress.over_paths("Importing", paths) as advance:
+            summary = job.run(store, advance)
 
     places: list[tuple[str, str | None]]
-    places = [(files.shown(source.path), source.category) for source in job.sources]
-    places += [(files.shown(skipped.source), None) for skipped in job.left_out]
+    places = [(shown(source.path), source.category) for source in job.plan.sources]
+    places += [(shown(skipped.source), None) for skipped in job.plan.left_out]
     if as_json:
         plan = [{"path": path, "category": category} for path, category in places]
         say_json({**vars(summary), "dry_run": dry_run, "folders": plan})
@@ -89,10 +92,10 @@ def learn_command(category: str, paths: tuple[str, ...], new: bool, as_json: boo
     Example:
       nbstore learn spam < message.eml
     """
-    named = [(category, path) for path in paths or [files.STANDARD_INPUT]]
+    named = [(category, path) for path in paths or [STANDARD_INPUT]]
     with Workers() as pool:
-        job = Import([], named, pool, correction=True)
-        job.start(Settings(), ids_first=False)
+        job = Import(Request([], named, CORRECTION), pool)
+        job.start(is_empty=False)
         store = options.open_store(create=True)
         known = store.categories()
         if is_unexpected(category, known) and not new:
@@ -126,15 +129,14 @@ def forget_command(paths: tuple[str, ...], ids: tuple[str, ...], as_json: bool) 
       nbstore forget message.eml
     """
     wanted = dict.fromkeys(ids)
-    for path in paths:
-        finding.require(path)
+    sources = finding.places(paths or ([] if ids else [STANDARD_INPUT]))
     store = options.open_store()
-    for document in finding.documents(paths or ([] if ids else [files.STANDARD_INPUT])):
-        if not isinstance(document, files.Skipped):
-            wanted[document[1].id] = None
+    for document in documents_in(sources):
+        if isinstance(document, Found):
+            wanted[document.document.id or ""] = None
         elif document.failed:
             raise NotFoundError(
-                f"cannot read {files.shown(document.source)}: {document.reason}; use --id instead"
+                f"cannot read {shown(document.source)}: {document.reason}; use --id instead"
             )
     forgotten = store.forget_many(wanted)
     unknown = len(wanted) - len(forgotten)

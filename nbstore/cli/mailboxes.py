@@ -11,9 +11,9 @@ from nbstore.cli import options
 from nbstore.cli.output import printable
 
 if TYPE_CHECKING:
-    from nbstore.filtering.accounts import Account
-    from nbstore.filtering.watcher import Watcher
-    from nbstore.storage.store import Store
+    from nbstore.storage import Store
+    from nbstore.watching.accounts import Account
+    from nbstore.watching.watcher import Watcher
 
 
 def login_options(command: options.F) -> options.F:
@@ -33,7 +33,7 @@ def login_options(command: options.F) -> options.F:
 
 def accounts_for(mailbox: str | None, login: dict[str, Any]) -> list["Account"]:
     """The config file's accounts, or the one named, with what that file says about it."""
-    from nbstore.filtering.accounts import Account, configured
+    from nbstore.watching.accounts import Account, configured
 
     accounts = configured(options.config_file().get("accounts", []), options.config_path())
     if mailbox is not None:
@@ -43,7 +43,7 @@ def accounts_for(mailbox: str | None, login: dict[str, Any]) -> list["Account"]:
 
 
 def watcher_for(store: "Store", account: "Account", **more: Any) -> "Watcher":
-    from nbstore.filtering.watcher import Watcher
+    from nbstore.watching.watcher import Watcher
 
     login: dict[str, Any] = {"oauth": account.oauth, "ca_file": account.ca_file}
     return Watcher(store, account.mailbox, password=account.secret(), **login, **more)

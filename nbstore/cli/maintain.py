@@ -9,7 +9,7 @@ import click
 from nbstore.cli import options
 from nbstore.cli.durations import Moment
 from nbstore.cli.output import complain, say, say_json
-from nbstore.documents import finding
+from nbstore.sources import finding
 
 
 @click.command("check")
@@ -106,7 +106,7 @@ def upgrade_command(as_json: bool) -> None:
     Example:
       nbstore upgrade --db mail.db
     """
-    from nbstore.storage.opening import upgrade
+    from nbstore.storage import upgrade
 
     before, after = upgrade(options.store_target())
     if as_json:

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 from nbstore.errors import NotFoundError, StoreError, UsageError
-from nbstore.settings import METHODS
+from nbstore.methods import METHODS
 
 if TYPE_CHECKING:
-    from nbstore.storage.store import Store
+    from nbstore.storage import Store
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -130,7 +130,7 @@ def is_new_file(target: str) -> bool:
 
 def open_store(*, create: bool = False) -> "Store":
     """The store that the command line means, closed when the command ends."""
-    from nbstore.storage.store import Store
+    from nbstore.storage import Store
 
     store = Store(store_target(create=create), model_name(), create=create)
     return click.get_current_context().with_resource(store)
@@ -138,11 +138,11 @@ def open_store(*, create: bool = False) -> "Store":
 
 def open_store_or_empty() -> "Store":
     """The store if it and the model exist, and else an empty one in memory."""
-    from nbstore.storage.store import Store
+    from nbstore.storage import Store
 
     try:
         store = open_store()
-        store.snapshot()
+        store.stats()
     except NotFoundError:
         return click.get_current_context().with_resource(Store(":memory:"))
     return store

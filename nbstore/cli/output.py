@@ -23,6 +23,10 @@ def complain(message: str) -> None:
     print(f"nbstore: {printable(message)}", file=sys.stderr)
 
 
+def broken_installation(error: ImportError) -> str:
+    return f"the installation is broken ({error}); install nbstore again"
+
+
 def _plain(value: Any) -> Any:
     if hasattr(value, "_asdict"):
         return value._asdict()

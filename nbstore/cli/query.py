@@ -63,12 +63,14 @@ def sql_command(query: str | None, as_csv: bool, as_json: bool) -> None:
     Example:
       nbstore sql "SELECT * FROM counts WHERE feature = 'invoice'"
     """
+    from nbstore.storage import access_to
+
     if as_csv and as_json:
         raise click.UsageError("give --csv or --json, not both")
     text = sys.stdin.buffer.read().decode("utf-8-sig", "replace") if query in (None, "-") else query
     if not text or not text.strip():
         raise click.UsageError("there is no query")
-    with closing(options.open_store().database.user_query(text)) as rows:
+    with closing(access_to(options.open_store()).user_query(text)) as rows:
         names = next(rows)
         if as_csv:
             say_csv(chain([names], rows))

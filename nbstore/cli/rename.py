@@ -79,8 +79,8 @@ def delete_category(name: str, yes: bool) -> None:
       nbstore category delete receipts --yes
     """
     store = options.open_store()
-    size = store.snapshot().category(name).documents
-    options.confirm(f"Delete the category {name} and its {size} documents?", yes=yes)
+    if (size := store.categories().get(name)) is not None:
+        options.confirm(f"Delete the category {name} and its {size} documents?", yes=yes)
     store.delete_category(name)
     say(f"deleted {name}")
 

@@ -11,8 +11,7 @@ from nbstore.cli import options
 from nbstore.cli.output import complain
 from nbstore.documents import limits
 from nbstore.errors import UsageError
-from nbstore.filtering import server_sockets
-from nbstore.names import spam_among
+from nbstore.spamd import sockets
 
 
 @click.command("serve")
@@ -91,11 +90,10 @@ def serve_command(
       spamc -U ~/nbstore.sock < message.eml
       spamc -U ~/nbstore.sock -L spam < message.eml
     """
-    from nbstore.filtering.server import Server
-    from nbstore.filtering.spamd_models import Models
-    from nbstore.filtering.spamd_service import Service
-    from nbstore.filtering.spamd_verdicts import SPAM
-    from nbstore.storage.store import Store
+    from nbstore.spamd.models import Models
+    from nbstore.spamd.server import Server
+    from nbstore.spamd.service import Service
+    from nbstore.storage import Store, access_to
 
     if port is not None and (path is not None or socket_mode):
         raise UsageError("give either --port or --socket and its mode, not both")
@@ -109,8 +107,8 @@ def serve_command(
     with Store(target, model, create=False, timeout=timeout / 2) as store:
         if per_user and model == "default" and model not in store.models():
             complain("there is no model 'default', so users without their own will get unsure")
-        elif not spam_among(store.categories()):
-            complain(f"the model {model!r} has no category {SPAM!r}, so nothing is spam yet")
+        elif (spam := access_to(store).model().roles.spam) not in store.categories():
+            complain(f"the model {model!r} has no category {spam!r}, so nothing is spam yet")
         service = Service(
             Models(store, method, per_user=per_user, max_models=max_models),
             max_tells=max_connections // 2,
@@ -129,8 +127,8 @@ def serve_command(
             )
             for number in signal.SIGTERM, signal.SIGINT:
                 signal.signal(number, lambda *_: server.stop())
-            complain(f"listening on {server_sockets.name_of(listener)}")
-            server_sockets.tell_systemd_ready()
+            complain(f"listening on {sockets.name_of(listener)}")
+            sockets.tell_systemd_ready()
             server.run()
 
 
@@ -138,8 +136,8 @@ def _listening(
     path: str | None, mode: str | None, port: int | None, host: str | None
 ) -> AbstractContextManager[socket.socket]:
     if port is not None:
-        return server_sockets.on_port(host or "127.0.0.1", port)
+        return sockets.on_port(host or "127.0.0.1", port)
     if path is None:
         # Unlike the runtime folder, this is known to a delivery agent with no environment.
         path = options.data_path("spamd.sock", create=True)
-    return server_sockets.on_path(os.path.abspath(os.path.expanduser(path)), int(mode or "600", 8))
+    return sockets.on_path(os.path.abspath(os.path.expanduser(path)), int(mode or "600", 8))

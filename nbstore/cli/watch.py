@@ -17,13 +17,13 @@ from nbstore.cli.output import complain, say_json
 from nbstore.errors import NBStoreError
 
 if TYPE_CHECKING:
-    from nbstore.filtering.accounts import Account
-    from nbstore.storage.journal import Decision
-    from nbstore.storage.store import Store
+    from nbstore.storage import Store
+    from nbstore.watching.accounts import Account
+    from nbstore.watching.journal import Decision
 
 
 def _store_for(account: "Account", *, dry_run: bool, once: bool) -> "Store":
-    from nbstore.storage.store import Store
+    from nbstore.storage import Store
 
     context = click.get_current_context()
     given = context.meta.get("nbstore.model")

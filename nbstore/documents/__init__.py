@@ -1,1 +1,1 @@
-"""Folders and mailboxes to messages, and messages to features. Knows no SQL."""
+"""Mail or text to features. Knows no path and no SQL."""

@@ -16,16 +16,16 @@ _ENCODED_WORD = re.compile(
     r"=\?([^?\s*]*)(?:\*[\w-]*)?\?([bq])\?([^?]*)\?=(?:\s+(?==\?))?", re.IGNORECASE
 )
 _NOT_BASE64 = re.sub(rb"[A-Za-z0-9+/]", b"", bytes(range(256)))
-_STANDARD = frozenset(
+NAMED_BY_STANDARDS = frozenset(
     {"bcc", "cc", "date", "delivered-to", "from", "in-reply-to", "message-id", "mime-version"}
     | {"newsgroups", "organization", "received", "references", "reply-to", "return-path"}
-    | {"sender", "subject", "to"}
+    | {"sender", "subject", "to", "content-type", "content-transfer-encoding"}
 )
 
 
-def is_standard(name: str) -> bool:
-    """Whether only mail has a field of this name, unlike a text that starts with "Note:"."""
-    return name in _STANDARD or name.startswith(("x-", "content-"))
+def is_field_name(name: str) -> bool:
+    """Whether a line that starts so belongs to the header above it, unlike "Note:"."""
+    return name in NAMED_BY_STANDARDS or name.startswith(("x-", "content-"))
 
 
 def split_header(data: bytes, start: int, end: int, limit: int) -> tuple[Fields, int]:
@@ -41,7 +41,7 @@ def split_header(data: bytes, start: int, end: int, limit: int) -> tuple[Fields,
         return fields, min(end, start + len(block) + 1)
 
     # A stray line starts the body, unless more of the header follows it.
-    last = max((i for i, line in enumerate(lines) if is_standard(line[0].lower())), default=-1)
+    last = max((i for i, line in enumerate(lines) if is_field_name(line[0].lower())), default=-1)
     for index, line in enumerate(_LINE.finditer(block)):
         if index > last and not line[1]:
             return _group(lines[:index]), min(end, start + line.start())

@@ -9,6 +9,7 @@ import binascii
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from email.message import Message as ParameterReader
 from typing import NamedTuple
 
 from nbstore.documents import limits
@@ -16,13 +17,13 @@ from nbstore.documents.charsets import decode_labelled
 from nbstore.documents.headers import (
     Fields,
     first,
-    is_standard,
+    is_field_name,
     lenient_base64,
     parameter,
     readable,
     split_header,
 )
-from nbstore.documents.mail import Mail
+from nbstore.documents.message import Message
 from nbstore.documents.subject_tags import without_tags
 
 _MEDIA_TYPE = re.compile(r"\s*([a-z0-9.+-]{1,40}/[a-z0-9.+-]{1,80})")
@@ -32,6 +33,7 @@ _END_OF_BASE64 = (
     rb"(?m)^(?:[-_*]{2}|\S*://|(?=[ \t]*\S+[ \t]+\S)(?!.*[A-Za-z0-9+/]{30}))"
     rb"|\n\n(?![A-Za-z0-9+/]{20})"
 )
+_EXTENDED_CHARACTERS = 2000  # the standard library takes quadratic time over parameters
 _MESSAGES = ("message/rfc822", "message/global", "message/news", "text/rfc822-headers")
 
 
@@ -43,9 +45,9 @@ class Part(NamedTuple):
     text: str | None
 
 
-def parts(mail: Mail) -> Iterator[Part]:
+def parts(message: Message) -> Iterator[Part]:
     """The leaves of a message in order, those of attached messages among them."""
-    return _Walk().parts(mail.data, mail.fields, mail.body_start, len(mail.data), 0)
+    return _Walk().parts(message.data, message.fields, message.body_start, len(message.data), 0)
 
 
 class _Walk:
@@ -107,7 +109,7 @@ def _plain(text: str) -> Part:
 
 def _part_header(data: bytes, start: int, end: int) -> tuple[Fields, int]:
     fields, body = split_header(data, start, end, limits.PART_HEADER_BYTES)
-    return (fields, body) if not fields or any(map(is_standard, fields)) else ({}, start)
+    return (fields, body) if not fields or any(map(is_field_name, fields)) else ({}, start)
 
 
 def _sections(data: bytes, boundary: str, start: int, end: int) -> list[tuple[int, int]]:
@@ -166,8 +168,10 @@ def _filename(fields: Fields, content_type: str) -> str:
 
 def _extended_filename(value: str) -> str:
     """A name in RFC 2231's form: percent-encoded, with a charset, perhaps in numbered pieces."""
-    from urllib.parse import unquote_to_bytes
-
-    pieces = re.findall(r'name\*\d*\*?\s*=\s*"?([^";]*)', value)
-    *label, name = "".join(map(str.strip, pieces)).split("'", 2)
-    return decode_labelled(unquote_to_bytes(name.encode("latin-1")), "".join(label[:1]).lower())
+    reader = ParameterReader()
+    reader["Content-Type"] = value[:_EXTENDED_CHARACTERS]
+    name = reader.get_param("filename") or reader.get_param("name") or ""
+    if isinstance(name, str):
+        return readable(name)
+    charset, _, raw = name
+    return decode_labelled(raw.encode("latin-1"), (charset or "").lower())

@@ -10,6 +10,7 @@ _ASCII_WORDS = bytes(
     code if code > 127 else ord(chr(code).lower() if chr(code).isalnum() else " ")
     for code in range(256)
 )
+_COLOUR_CODE = re.compile(r"\x1b\[[0-9;?]{0,40}[a-zA-Z]")  # as logs have them
 # These scripts are written without spaces. The second line is Thai, Lao, Myanmar and Khmer.
 _HAN_AND_KANA = "\u3005-\u3007\u3040-\u30ff\u3400-\u9fff\U00020000-\U000323af"
 _UNSPACED_ALPHABETS = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff"
@@ -37,6 +38,8 @@ _LETTERS = _Letters()
 
 def words(text: str) -> list[str]:
     """The case-folded words of a text, in order and with repeats."""
+    if "\x1b" in text:
+        text = _COLOUR_CODE.sub("", text)
     chunks = text.encode(errors="replace").translate(_ASCII_WORDS).decode().split()
     if text.isascii():
         return chunks

@@ -9,8 +9,8 @@ from statistics import NormalDist
 from nbstore.errors import UsageError
 from nbstore.evaluation.metrics import share
 from nbstore.evaluation.trials import Judged
-from nbstore.names import spam_among
-from nbstore.settings import NAIVE_BAYES, cutoff_key
+from nbstore.methods import cutoff_key, has_threshold
+from nbstore.roles import Roles
 
 # A cut-off is chosen so that the true rate is within the wanted one four times in five.
 _CONFIDENCE = NormalDist().inv_cdf(0.8)
@@ -117,7 +117,7 @@ class Goal(ABC):
 
     def cutoffs(self, method: str, bar: float) -> dict[str, float]:
         """The settings that demand this confidence."""
-        value = math.exp(min(bar, _LARGEST_LEAD)) if method in NAIVE_BAYES else min(bar, 1.0)
+        value = math.exp(min(bar, _LARGEST_LEAD)) if has_threshold(method) else min(bar, 1.0)
         return {cutoff_key(method, name): value for name in self.names if self.guards(name)}
 
     def other_cutoffs(self, method: str, judged: Sequence[Judged], bar: float) -> dict[str, float]:
@@ -127,7 +127,7 @@ class Goal(ABC):
 
 def _confidence(method: str, judged: Judged) -> float:
     """The number that a method compares with its cut-off; for a threshold, its logarithm."""
-    return min(judged.lead, _LARGEST_LEAD) if method in NAIVE_BAYES else judged.score
+    return min(judged.lead, _LARGEST_LEAD) if has_threshold(method) else judged.score
 
 
 class _FewWrongVerdicts(Goal):
@@ -158,7 +158,8 @@ class _FewWronglyCalled(Goal):
 
     def __init__(self, names: Sequence[str], rate: float | None, guarded: str) -> None:
         super().__init__(names, rate)
-        self._guarded, self._other = guarded, names[names[0] == guarded]
+        self._guarded = guarded
+        (self._other,) = set(names) - {guarded}
         self.false_alarm = f"{self._other} called {guarded}"
         self.caught = f"{guarded} caught"
         self.chances = f"{self._other} documents"
@@ -178,7 +179,7 @@ class _FewWronglyCalled(Goal):
     def other_cutoffs(self, method: str, judged: Sequence[Judged], bar: float) -> dict[str, float]:
         mirror = _FewWronglyCalled(self.names, _MISSED_SPAM, self._other)
         own, caught = mirror.fit(method, judged, cautious=False)
-        if method not in NAIVE_BAYES:
+        if not has_threshold(method):
             own = min(own, bar)  # or a leader that fails its minimum could hand spam the verdict
         return mirror.cutoffs(method, own) if caught > 0.5 else {}
 
@@ -191,6 +192,7 @@ def check_rate(rate: float | None) -> None:
         )
 
 
-def goal_for(names: Sequence[str], rate: float | None) -> Goal:
-    spam = spam_among(names) if len(names) == 2 else None
-    return _FewWronglyCalled(names, rate, spam) if spam else _FewWrongVerdicts(names, rate)
+def goal_for(names: Sequence[str], roles: Roles, rate: float | None) -> Goal:
+    if len(names) == 2 and roles.spam in names:
+        return _FewWronglyCalled(names, rate, roles.spam)
+    return _FewWrongVerdicts(names, rate)

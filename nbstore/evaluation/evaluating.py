@@ -2,62 +2,35 @@
 
 import heapq
 import math
+import os
+import tempfile
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any
 
-from nbstore.bulk.importing import Path
+from nbstore.bulk.importing import import_folders
 from nbstore.bulk.summary import Summary
-from nbstore.bulk.workers import Workers
 from nbstore.errors import UsageError
-from nbstore.evaluation import splits
-from nbstore.evaluation.metrics import Metrics, measure
-from nbstore.evaluation.scratch import Example, Folders, Progress, Scratch
-from nbstore.evaluation.trials import Bench, Trial
-from nbstore.settings import METHODS, Settings
-from nbstore.storage.model import Model
-from nbstore.storage.store import Store
+from nbstore.evaluation import report, splits
+from nbstore.evaluation.metrics import measure
+from nbstore.evaluation.results import FOLDS, LEAVE_ONE_OUT, SPLIT, Measurements, Suspect
+from nbstore.evaluation.trials import Bench, Example, Progress, Trial
+from nbstore.methods import METHODS
+from nbstore.settings import Settings
+from nbstore.sources.folders import Folders, Path
+from nbstore.storage import Model, Store
 
 ALL = "all"
-SPLIT, FOLDS, LEAVE_ONE_OUT = "split", "folds", "leave-one-out"
 # Rows of counts read for each method, up to which leaving documents out tries every method.
 _AFFORDABLE_ROWS = 1_000_000
 
 
 @dataclass(frozen=True)
-class Suspect:
-    """A document labelled `category` that looks like `best`, whose score this is."""
-
-    id: str
-    source: str | None
-    category: str
-    best: str
-    score: float
-
-
-@dataclass(frozen=True)
-class Evaluation:
-    """`tested` of the `documents` were scored by each of `methods`.
-
-    `method` is the first of them, and the one that found the `mislabelled`.
-    """
-
-    scheme: str
-    folds: int | None
-    seed: int
-    documents: int
-    tested: int
-    method: str
-    methods: dict[str, Metrics]
-    mislabelled: list[Suspect]
-    notes: list[str]
-
+class Evaluation(Measurements):
     def write_report(self, path: Path) -> None:
         """Write one self-contained HTML page, which only its owner can read."""
-        from nbstore.evaluation import report
-
         report.write(self, path)
 
 
@@ -87,47 +60,56 @@ def evaluate(
     named = _named(methods)
     given = Settings().changed(settings or {})
 
-    with Scratch() as scratch, Workers(workers) as pool:
-        if isinstance(source, Store):
-            scratch.copy(source, progress)
-            notes = []
-        else:
-            notes = list(_skipped(scratch.learn(source, given.stored, workers, progress)))
-        model, examples = scratch.model, scratch.examples
-        chosen = model.settings.changed(settings or {})
-        if chosen.features != model.settings.features:
-            raise UsageError("a store's features are made already; evaluate the folders instead")
+    if isinstance(source, Store):
+        bench, notes = Bench(source, progress), list[str]()
+    else:
+        bench, notes = _learned(source, given, workers, progress)
+    model, examples = bench.model, bench.examples
+    chosen = model.settings.changed(settings or {})
+    if chosen.features != model.settings.features:
+        raise UsageError("a store's features are made already; evaluate the folders instead")
 
-        if folds is not None:
-            parts = splits.folds(examples, folds, seed)
-        elif by_split:
-            parts = [splits.held_out(examples, test_share or 1 / 3, seed)]
-        else:
-            parts = [splits.sample(examples, sample, seed)]
-        tested = list(chain.from_iterable(parts))
-        notes += _caveats(model, examples, scheme, folds or 2)
+    if folds is not None:
+        parts = splits.folds(examples, folds, seed)
+    elif by_split:
+        parts = [splits.held_out(examples, test_share or 1 / 3, seed)]
+    else:
+        parts = [splits.sample(examples, sample, seed)]
+    tested = list(chain.from_iterable(parts))
+    notes += _caveats(model, examples, scheme, folds or 2)
 
-        own = chosen["method"]
-        if not named and scheme == LEAVE_ONE_OUT and not _is_affordable(model, len(tested)):
-            named = [own]
-            notes.append(
-                f"Only {own} was tried, as leaving out so many documents is slow. To compare "
-                "methods use --folds 5, --sample 300 or --method all."
-            )
-        every = own, *METHODS
-        names = list(dict.fromkeys(chain(*(every if n == ALL else [n] for n in named or [ALL]))))
-        candidates = [chosen.changed({"method": name}) for name in names]
-        bench = Bench(scratch, pool, progress)
-        if scheme == LEAVE_ONE_OUT:
-            trials = bench.left_out("Scoring", candidates, tested)
-        else:
-            trials = bench.held_out("Scoring", candidates, parts)
+    own = chosen["method"]
+    if not named and scheme == LEAVE_ONE_OUT and not _is_affordable(model, len(tested)):
+        named = [own]
+        notes.append(f"Only {own} was tried, as the model is large. --method all compares them.")
+    every = own, *METHODS
+    names = list(dict.fromkeys(chain(*(every if n == ALL else [n] for n in named or [ALL]))))
+    candidates = [chosen.changed({"method": name}) for name in names]
+    if scheme == LEAVE_ONE_OUT:
+        trials = bench.left_out("Scoring", candidates, tested)
+    else:
+        trials = bench.held_out("Scoring", candidates, parts)
 
-    measured = {n: measure(list(t), scratch.names) for n, t in zip(names, trials, strict=True)}
+    roles = model.roles
+    measured = {n: measure(list(t), bench.names, roles) for n, t in zip(names, trials, strict=True)}
     suspects = _suspects(tested, trials[0], mislabelled)
     return Evaluation(
         scheme, folds, seed, len(examples), len(tested), names[0], measured, suspects, notes
     )
+
+
+def _learned(
+    folders: Folders, settings: Settings, workers: int | None, progress: Progress | None
+) -> tuple[Bench, list[str]]:
+    """Folders in a store of their own, which is gone again once it has been read."""
+    with (
+        tempfile.TemporaryDirectory(prefix="nbstore-") as private,
+        Store(os.path.join(private, "store.db")) as store,
+    ):
+        store.configure(settings.stored)
+        advance = (lambda size: progress("Reading", size, None)) if progress else None
+        summary = import_folders(store, folders, workers=workers, progress=advance)
+        return Bench(store, progress), list(_skipped(summary))
 
 
 def _check(scheme: str, test_share: float | None, folds: int | None, sample: int | None) -> None:
@@ -151,7 +133,7 @@ def _named(methods: str | Iterable[str] | None) -> list[str]:
 
 
 def _is_affordable(model: Model, tested: int) -> bool:
-    features = sum(category.presences for category in model.categories) / model.documents
+    features = model.presences / model.documents
     # A document's typical feature has a row in about half of the categories.
     return tested * features * (1 + len(model.categories) / 2) <= _AFFORDABLE_ROWS
 

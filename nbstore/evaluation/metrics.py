@@ -9,7 +9,8 @@ from operator import itemgetter
 from typing import Any
 
 from nbstore.evaluation.trials import Judged
-from nbstore.names import UNSURE, spam_among
+from nbstore.names import UNSURE
+from nbstore.roles import Roles
 
 Point = tuple[float, float]
 BINS = 20
@@ -75,7 +76,7 @@ def _thinned(curve: Sequence[Point]) -> list[Point]:
     return kept
 
 
-def measure(judged: Sequence[Judged], names: Sequence[str]) -> Metrics:
+def measure(judged: Sequence[Judged], names: Sequence[str], roles: Roles) -> Metrics:
     confusion = {name: Counter[str]() for name in names}
     for each in judged:
         confusion[each.label][each.called or UNSURE] += 1
@@ -89,7 +90,7 @@ def measure(judged: Sequence[Judged], names: Sequence[str]) -> Metrics:
     sure_and_right = sum(row[name] for name, row in confusion.items())
 
     if len(names) == 2:
-        positive = spam_among(names) or names[1]
+        positive = roles.spam if roles.spam in names else names[1]
         sides = [*(name for name in names if name != positive), positive]
         signs = ((1 if each.label == positive else -1, each) for each in judged)
         ranked = [((sign * each.gap, sign * each.log_gap), sign > 0) for sign, each in signs]

@@ -7,14 +7,14 @@ from importlib import resources
 from string import Template
 from xml.etree.ElementTree import Element, tostring
 
-from nbstore.bulk.importing import Path
-from nbstore.documents.files import shown
 from nbstore.errors import UsageError
 from nbstore.evaluation import charts, tables
-from nbstore.evaluation.evaluating import Evaluation
 from nbstore.evaluation.markup import element
 from nbstore.evaluation.metrics import Metrics
+from nbstore.evaluation.results import Measurements
 from nbstore.evaluation.tables import Figure, Table
+from nbstore.sources.folders import Path
+from nbstore.sources.items import shown
 
 _SQLITE = b"SQLite format 3\0"
 _AXIS_NAME = 24
@@ -36,7 +36,7 @@ def check_path(path: Path) -> None:
                 raise UsageError(f"{shown(name)} is a database; give the report another name")
 
 
-def write(result: Evaluation, path: Path) -> None:
+def write(result: Measurements, path: Path) -> None:
     check_path(path)
     template = resources.files(__package__).joinpath("report.html").read_text("utf-8")
     body = tostring(element("main", *_sections(result)), "unicode", method="html")
@@ -47,7 +47,7 @@ def write(result: Evaluation, path: Path) -> None:
         file.write(Template(template).substitute(body=body))
 
 
-def _sections(result: Evaluation) -> Iterator[Element]:
+def _sections(result: Measurements) -> Iterator[Element]:
     yield element("h1", "nbstore evaluation")
     yield element("p", tables.headline(result))
     yield from (element("p", note, class_="note") for note in result.notes)
@@ -70,7 +70,7 @@ def _short(name: str) -> str:
     return name if len(name) <= _AXIS_NAME else name[: _AXIS_NAME - 1] + "…"
 
 
-def _roc(result: Evaluation) -> Iterator[Element]:
+def _roc(result: Measurements) -> Iterator[Element]:
     if curves := {name: metrics.roc for name, metrics in result.methods.items() if metrics.roc}:
         first = result.methods[result.method]
         if len(first.categories) == 2:

@@ -8,7 +8,7 @@ from itertools import chain
 from typing import Any
 
 from nbstore.errors import UsageError
-from nbstore.evaluation.scratch import Example
+from nbstore.evaluation.trials import Example
 
 Twins = list[Example]
 _DAY = 24 * 3600

@@ -3,9 +3,8 @@
 from collections import Counter
 from typing import NamedTuple
 
-from nbstore.evaluation.evaluating import FOLDS, SPLIT, Evaluation
 from nbstore.evaluation.metrics import Metrics
-from nbstore.evaluation.tuning import Tuning
+from nbstore.evaluation.results import FOLDS, SPLIT, Measurements, Tuning
 from nbstore.names import UNSURE
 
 # Past this a matrix cannot be read, and it grows with the square of the categories.
@@ -28,7 +27,7 @@ def percent(share: float | None, decimals: int = 2) -> Figure:
     return Figure("-" if share is None else f"{share:.{decimals}%}")
 
 
-def headline(result: Evaluation) -> str:
+def headline(result: Measurements) -> str:
     tested, documents, seed = f"{result.tested:,}", f"{result.documents:,}", result.seed
     if result.scheme == SPLIT:
         learned = result.documents - result.tested
@@ -40,7 +39,7 @@ def headline(result: Evaluation) -> str:
     return f"Left out each of {documents} documents in turn."
 
 
-def methods(result: Evaluation) -> Table:
+def methods(result: Measurements) -> Table:
     has_auc = result.methods[result.method].one_minus_auc is not None
     columns = ["method", "accuracy", "unsure", "right when sure", *["1-AUC"] * has_auc]
     rows: list[list[str | int]] = [
@@ -85,7 +84,7 @@ def _commonest_errors(metrics: Metrics) -> Table:
     return Table("Commonest confusions", ["label", "verdict", "documents"], rows)
 
 
-def mislabelled(result: Evaluation) -> Table:
+def mislabelled(result: Measurements) -> Table:
     rows: list[list[str | int]] = [
         [each.category, each.best, Figure(f"{each.score:.4f}"), each.source or each.id]
         for each in result.mislabelled

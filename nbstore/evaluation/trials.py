@@ -1,25 +1,33 @@
-"""Verdicts on documents that the model has not learned, on every core."""
+"""A model's documents, and what becomes of them when they are held out."""
 
 import math
 import struct
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from hashlib import blake2b
+from itertools import chain
+from typing import NamedTuple
 
-from nbstore.batching import batched
-from nbstore.bulk.workers import Workers
+from nbstore.classifiers.held_out import HeldOut, Results
 from nbstore.classifiers.method import Scores
-from nbstore.classifiers.scorer import Scorer
 from nbstore.classifiers.verdict import Verdict
-from nbstore.evaluation.scratch import Example, Progress, Scratch, read_only
+from nbstore.errors import UsageError
+from nbstore.ledger.entry import Entry
 from nbstore.settings import Settings
-from nbstore.storage import ledger
-from nbstore.storage.batch import unpacked
-from nbstore.storage.model import Model
-from nbstore.storage.transaction import Transaction
+from nbstore.storage import Store, access_to
 
-# A fold's documents share a query, so larger tasks are faster. Left-out ones have a query each.
-_HELD_OUT_AT_ONCE, _LEFT_OUT_AT_ONCE = 1500, 100
+# Called with a stage's name, the work just done in it, and its total if that is known.
+Progress = Callable[[str, int, int | None], object]
 _RECORD = struct.Struct("3i4d")
+
+
+class Example(NamedTuple):
+    """A learned document. Those that have the same features share their `twin`, the least id."""
+
+    id: str
+    category: str
+    twin: str
+    received: int
+    source: str | None
 
 
 class Judged(NamedTuple):
@@ -39,11 +47,15 @@ class Trial:
 
     def __init__(self, names: Sequence[str]) -> None:
         self._names = names
-        self.records = bytearray()
+        self._places = {name: place for place, name in enumerate(names)}
+        self._records = bytearray()
+
+    def add(self, label: str, verdict: Verdict, scores: Scores) -> None:
+        self._records += _record(self._places, label, verdict, scores)
 
     def __iter__(self) -> Iterator[Judged]:
         names = self._names
-        for label, best, called, *numbers in _RECORD.iter_unpack(self.records):
+        for label, best, called, *numbers in _RECORD.iter_unpack(self._records):
             yield Judged(names[label], names[best], None if called < 0 else names[called], *numbers)
 
 
@@ -61,93 +73,60 @@ def _record(places: Mapping[str, int], label: str, verdict: Verdict, scores: Sco
     return _RECORD.pack(places[label], best, called, verdict.score, lead, *gaps)
 
 
-class _Task(NamedTuple):
-    whole: str  # the store with every document
-    rest: str | None  # the store that scores them; None leaves each out of the whole in turn
-    trial: int
-    settings: dict[str, Any]
-    ids: list[str]
-
-
-# Some methods scan the whole model to start, which a worker must not repeat for each task.
-_latest: tuple[object, Scorer] | None = None
-
-
-def _scorer(transaction: Transaction, model: Model, task: _Task) -> Scorer:
-    global _latest
-    key, latest = (task.rest or task.whole, task.settings), _latest
-    if latest is None or latest[0] != key:
-        scorer = Scorer.of(transaction, model._replace(settings=Settings(task.settings)))
-        _latest = latest = key, scorer
-    return latest[1]
-
-
-def _judge(task: _Task) -> bytes:
-    """Runs in a worker."""
-    with read_only(task.whole) as store, store.reading() as (transaction, model):
-        found = ledger.find(transaction, model, task.ids)
-    places = {category.name: place for place, category in enumerate(model.categories)}
-    documents = [(found[id].category, unpacked(found[id])) for id in task.ids]
-    with read_only(task.rest or task.whole) as store, store.reading() as (transaction, model):
-        scorer = _scorer(transaction, model, task)
-        if task.rest is None:
-            results = (scorer.left_out(transaction, label, bag) for label, bag in documents)
-        else:
-            weights = scorer.weights(transaction, set[str]().union(*(bag for _, bag in documents)))
-            results = (scorer.scored(scorer.sums(bag, weights)) for _, bag in documents)
-        return b"".join(
-            _record(places, label, *result)
-            for (label, _), result in zip(documents, results, strict=True)
-        )
-
-
-def _size(task: _Task) -> int:
-    """Scoring a document takes about as long as reading this many bytes."""
-    return 5000 * len(task.ids)
-
-
 class Bench:
-    """Runs trials on a scratch store: one for each of some settings, over the same documents."""
+    """A model as one snapshot shows it, on which to try settings."""
 
-    def __init__(self, scratch: Scratch, workers: Workers, progress: Progress | None) -> None:
-        self.scratch, self._workers, self._progress = scratch, workers, progress
+    def __init__(self, store: Store, progress: Progress | None) -> None:
+        self._progress = progress or (lambda *_: None)
+        self.examples: list[Example] = []
+        self._progress("Loading", 0, None)
+        with access_to(store).reading() as session:
+            self.model = session.model
+            self.names = [category.name for category in self.model.categories]
+            if len(self.names) < 2:
+                found = f"only the category {self.names[0]!r}" if self.names else "no documents"
+                raise UsageError(
+                    f"found {found}; measuring needs documents of two categories or more"
+                )
+            self._held_out = HeldOut(session, self._noted(session.all_entries()), whole=True)
+        self._positions = {example.id: at for at, example in enumerate(self.examples)}
+
+    def _noted(self, entries: Iterable[Entry]) -> Iterator[Entry]:
+        twins: dict[bytes, str] = {}
+        for entry in entries:
+            twin = twins.setdefault(blake2b(entry.bag_as_json(), digest_size=12).digest(), entry.id)
+            self.examples.append(
+                Example(entry.id, entry.category, twin, entry.received, entry.source)
+            )
+            yield entry
 
     def left_out(
         self, stage: str, candidates: Sequence[Settings], examples: Sequence[Example]
     ) -> list[Trial]:
         """Score each document as if it alone had been forgotten."""
-        return self._run(stage, candidates, [(None, examples)], len(examples))
+        results = self._held_out.each_alone(self._chosen(examples), candidates)
+        return self._trials(stage, len(candidates), examples, results)
 
     def held_out(
         self, stage: str, candidates: Sequence[Settings], folds: Sequence[Sequence[Example]]
     ) -> list[Trial]:
         """Score each fold by a model that has forgotten it."""
+        results = (self._held_out.together(self._chosen(fold), candidates) for fold in folds)
+        examples = list(chain.from_iterable(folds))
+        return self._trials(stage, len(candidates), examples, chain.from_iterable(results))
 
-        def each_fold() -> Iterator[tuple[str, Sequence[Example]]]:
-            for fold in folds:
-                with self.scratch.without(fold) as rest:
-                    yield rest, fold
+    def _chosen(self, examples: Sequence[Example]) -> list[int]:
+        return [self._positions[example.id] for example in examples]
 
-        return self._run(stage, candidates, each_fold(), sum(map(len, folds)))
-
-    def _run(
-        self,
-        stage: str,
-        candidates: Sequence[Settings],
-        rounds: Iterable[tuple[str | None, Sequence[Example]]],
-        documents: int,
+    def _trials(
+        self, stage: str, count: int, examples: Sequence[Example], slices: Iterable[list[Results]]
     ) -> list[Trial]:
-        trials = [Trial(self.scratch.names) for _ in candidates]
-        for rest, examples in rounds:
-            size = _LEFT_OUT_AT_ONCE if rest is None else _HELD_OUT_AT_ONCE
-            ids = [example.id for example in examples]
-            tasks = (
-                _Task(self.scratch.path, rest, trial, settings.stored, some)
-                for trial, settings in enumerate(candidates)
-                for some in batched(ids, size)
-            )
-            for task, records in self._workers.map(_judge, tasks, _size):
-                trials[task.trial].records += records
-                if self._progress:
-                    self._progress(stage, len(task.ids), documents * len(candidates))
+        trials, done = [Trial(self.names) for _ in range(count)], 0
+        for by_candidate in slices:
+            some = examples[done : done + len(by_candidate[0])]
+            for trial, results in zip(trials, by_candidate, strict=True):
+                for example, result in zip(some, results, strict=True):
+                    trial.add(example.category, *result)
+            done += len(some)
+            self._progress(stage, len(some) * count, len(examples) * count)
         return trials

@@ -6,17 +6,15 @@ come. The others, each left out in turn, have to confirm it. A cut-off must hold
 
 import random
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any
 
-from nbstore.bulk.workers import Workers
 from nbstore.errors import StoreUnavailableError
 from nbstore.evaluation import splits
 from nbstore.evaluation.cutoffs import Goal, Rates, check_rate, goal_for
-from nbstore.evaluation.scratch import Progress, Scratch
-from nbstore.evaluation.trials import Bench, Judged
-from nbstore.settings import METHODS, SCORING_DEFAULTS, Settings
-from nbstore.storage.store import Store
+from nbstore.evaluation.results import Change, Tuning
+from nbstore.evaluation.trials import Bench, Judged, Progress
+from nbstore.methods import METHODS
+from nbstore.settings import SCORING_DEFAULTS, Settings
+from nbstore.storage import Store, access_to
 
 _NEWEST_SHARE, _NEWEST_MOST = 1 / 3, 3000
 _LEAST_SAMPLE = 3000
@@ -32,36 +30,6 @@ _UNDATED = "No dates show how the documents change over time, so the cut-offs ai
 _LABELS = "Wrong labels may be the cause: `nbstore evaluate` lists the likely ones."
 
 Caught = Callable[[Sequence[Judged]], float]
-
-
-@dataclass(frozen=True)
-class Change:
-    """A setting's values. None is a cut-off that is not set."""
-
-    before: Any
-    after: Any
-
-
-@dataclass(frozen=True)
-class Tuning:
-    """`before` and `after` come from leaving out `tested` of the model's `documents` in turn.
-
-    `false_alarm` and `caught` say in words what those rates count. `supported` is false when
-    there are too few documents to vouch for the `wanted` rate.
-    """
-
-    wanted: float
-    false_alarm: str
-    caught: str
-    documents: int
-    tested: int
-    supported: bool
-    method: Change
-    before: Rates
-    after: Rates
-    changes: dict[str, Change]
-    stored: bool
-    notes: list[str]
 
 
 def tune(
@@ -81,16 +49,15 @@ def tune(
     """
     check_rate(false_alarm_rate)
     splits.check_sample(sample)
-    with Scratch() as scratch, Workers(workers) as pool:
-        scratch.copy(store, progress)
-        if not dry_run:
-            with store.writing():
-                pass  # a read-only store fails here, not after the work
-        goal = goal_for(scratch.names, false_alarm_rate)
-        tuner = _Tuner(Bench(scratch, pool, progress), goal, sample, seed)
-        settings, after, notes = tuner.decide()
+    bench = Bench(store, progress)
+    if not dry_run:
+        with access_to(store).writing():
+            pass  # a read-only store fails here, not after the work
+    goal = goal_for(bench.names, bench.model.roles, false_alarm_rate)
+    tuner = _Tuner(bench, goal, sample, seed)
+    settings, after, notes = tuner.decide()
 
-    present = scratch.model.settings
+    present = bench.model.settings
     changes = {
         key: Change(present.values.get(key), value)
         for key, value in settings.values.items()
@@ -109,7 +76,7 @@ def tune(
         wanted=goal.rate,
         false_alarm=goal.false_alarm,
         caught=goal.caught,
-        documents=len(scratch.examples),
+        documents=len(bench.examples),
         tested=len(tuner.tested),
         supported=supported,
         method=Change(present["method"], settings["method"]),
@@ -124,13 +91,12 @@ def tune(
 def _candidates(present: Settings) -> Iterator[Settings]:
     """The present settings first, so that they win a tie."""
     yield present
-    for method in METHODS:
-        if method == "auto":
+    for method, listing in METHODS.items():
+        if listing.smoothing is None:
             yield present.changed({"method": method, **SCORING_DEFAULTS})
         else:
-            key = "strength" if method in ("weighted", "fisher") else "alpha"
             for value in 1.0, 0.1, 0.01:
-                yield present.changed({"method": method, key: value})
+                yield present.changed({"method": method, listing.smoothing: value})
 
 
 def _variations(best: Settings) -> Iterator[Settings]:
@@ -142,7 +108,7 @@ def _variations(best: Settings) -> Iterator[Settings]:
 class _Tuner:
     def __init__(self, bench: Bench, goal: Goal, sample: int | None, seed: int) -> None:
         self._bench, self._goal, self._seed = bench, goal, seed
-        self._present, examples = bench.scratch.model.settings, bench.scratch.examples
+        self._present, examples = bench.model.settings, bench.examples
         share = min(_NEWEST_SHARE, _NEWEST_MOST / len(examples))
         self._newest = splits.newest(examples, share, seed)
         self._is_dated = splits.is_dated(examples)
@@ -203,7 +169,7 @@ class _Tuner:
         """The confidence to demand, and whether it has had to do without room for chance."""
         fit = self._goal.fit
         rate = self._goal.rate * (1 if self._is_dated else _UNDATED_SHARE_OF_RATE)
-        aim = goal_for(self._goal.names, rate)
+        aim = goal_for(self._goal.names, self._bench.model.roles, rate)
         bar = max(aim.fit(method, judged)[0], fit(method, newest, cautious=False)[0])
         # At a low rate, one wrong label can push a cautious cut-off past nearly every document.
         bare, caught = fit(method, judged, cautious=False)

@@ -11,15 +11,16 @@ from typing import Any
 
 from sqlalchemy import bindparam, column, literal_column, select, table, tuple_
 
+from nbstore import schema
 from nbstore.errors import StoreError
-from nbstore.storage import ledger, schema
+from nbstore.ledger.sums import Tallies
+from nbstore.schema import categories, feature_counts
+from nbstore.storage import entries
 from nbstore.storage import model as models
-from nbstore.storage.batch import Entry, Tallies, unpacked
 from nbstore.storage.counts import COUNTS, TOTALS, unpacked_counts
 from nbstore.storage.dialects import Dialect, in_model
 from nbstore.storage.model import Model
 from nbstore.storage.rows import DeleteRow, PutRow
-from nbstore.storage.schema import categories, feature_counts
 from nbstore.storage.sqlite import sqlite_statements
 from nbstore.storage.transaction import Query, Row, Transaction
 
@@ -95,14 +96,15 @@ class Checker:
         connection.execute("CREATE TABLE sums (feature, category, documents, occurrences, weight)")
         scratch = Transaction(connection, sqlite_statements())
         tallies = Tallies()
-        for id, category, *rest in ledger.rows(self._transaction, self._model):
+        for row in entries.every_row(self._transaction, self._model):
+            entry = entries.as_entry(row, str(row[1]))  # by id, as the category may be gone
             try:
-                tallies.add(str(category), unpacked(Entry(id, "", *rest)))
+                tallies.add(entry.category, entry.bag())
                 self.result.documents += 1
             except StoreError:
-                self.result.note(f"the record of document {id!r} is damaged")
+                self.result.note(f"the record of document {entry.id!r} is damaged")
                 if self._repair:
-                    ledger.delete(self._transaction, self._model, [id])
+                    entries.delete(self._transaction, self._model, [entry.id])
             if tallies.is_full:
                 self._spill(tallies, scratch)
         self._spill(tallies, scratch)

@@ -4,17 +4,11 @@ from typing import Any
 
 from sqlalchemy import BigInteger, ColumnElement, Integer, bindparam, literal_column, select, true
 
-from nbstore.storage.batch import (
-    DOCUMENTS_SHIFT,
-    WEIGHT_SHIFT,
-    Entry,
-    Sum,
-    Tallies,
-    unpacked,
-)
+from nbstore.ledger.entry import Entry
+from nbstore.ledger.sums import DOCUMENTS_SHIFT, WEIGHT_SHIFT, Sum, Tallies
+from nbstore.schema import categories, feature_counts, models
 from nbstore.storage.dialects import Dialect, in_model
 from nbstore.storage.model import Model
-from nbstore.storage.schema import categories, feature_counts, models
 from nbstore.storage.transaction import Transaction
 
 COUNTS = ("documents", "occurrences", "weight")
@@ -115,7 +109,7 @@ class CountWriter:
         self._transaction.run(_add_to_vocabulary, model=self._model, more=self._new_features)
 
     def _tally(self, tallies: Tallies, entry: Entry) -> None:
-        tallies.add(entry.category, unpacked(entry))
+        tallies.add(entry.category, entry.bag())
         if tallies.is_full:
             self._flush()
 

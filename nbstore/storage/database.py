@@ -9,7 +9,7 @@ from typing import Any
 from sqlalchemy import Engine, PoolProxiedConnection, exc
 
 from nbstore.errors import NBStoreError, UsageError
-from nbstore.storage.transaction import Query, Row, Statements, Transaction
+from nbstore.storage.transaction import Row, Statements, Transaction
 
 _Lent = tuple[PoolProxiedConnection, Any, dict[Any, Any]]  # with the driver's own, and its info
 
@@ -133,11 +133,6 @@ class Database(ABC):
         with self.turn(), self.connect(self.begin_write) as transaction:
             self.lock(transaction, models)
             yield transaction
-
-    def rows(self, query: Query, /, **parameters: Any) -> list[Row]:
-        """One query, which is a snapshot by itself."""
-        with self.connect() as transaction:
-            return transaction.rows(query, **parameters)
 
     def close(self) -> None:
         self._closed = True

@@ -19,7 +19,7 @@ from sqlalchemy import (
     true,
 )
 
-from nbstore.storage.schema import feature_counts
+from nbstore.schema import feature_counts
 
 
 def in_model(table: Table) -> ColumnElement[bool]:

@@ -4,10 +4,10 @@ from typing import Any
 
 from sqlalchemy import BigInteger, Integer, bindparam, func, literal_column, or_, select
 
+from nbstore.schema import documents, forgotten
 from nbstore.storage import model as models
 from nbstore.storage.dialects import Dialect, in_model
 from nbstore.storage.model import Model
-from nbstore.storage.schema import documents, forgotten
 from nbstore.storage.transaction import Transaction
 
 FORGOTTEN_IDS = 100_000

@@ -1,15 +1,17 @@
 """A model's own row, with its categories and their totals."""
 
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import orjson
 from sqlalchemy import bindparam, select
 
-from nbstore.errors import NotFoundError, StoreError
+from nbstore.errors import NotFoundError, StoreError, UsageError
+from nbstore.ledger.sums import as_json
+from nbstore.roles import Roles, roles_of
+from nbstore.schema import categories, models
 from nbstore.settings import Settings
-from nbstore.storage.batch import as_json
 from nbstore.storage.dialects import Dialect
-from nbstore.storage.schema import categories, models
 from nbstore.storage.transaction import Transaction
 
 
@@ -42,8 +44,25 @@ class Model(NamedTuple):
         return sum(category.documents for category in self.categories)
 
     @property
+    def presences(self) -> int:
+        return sum(category.presences for category in self.categories)
+
+    @property
+    def weight(self) -> int:
+        return sum(category.weight for category in self.categories)
+
+    @property
+    def mean_weight(self) -> float:
+        """What one document adds to the weight of one of its features, on average."""
+        return (self.weight or 1) / (self.presences or 1)
+
+    @property
     def category_names(self) -> dict[int, str]:
         return {category.id: category.name for category in self.categories}
+
+    @property
+    def roles(self) -> Roles:
+        return roles_of([category.name for category in self.categories], self.settings.folders)
 
     def category(self, name: str) -> Category:
         for category in self.categories:
@@ -59,7 +78,7 @@ class Model(NamedTuple):
         return self
 
 
-def model_version(_: Dialect) -> Any:
+def _model_version(_: Dialect) -> Any:
     return select(models.c.id, models.c.generation).where(models.c.name == bindparam("name"))
 
 
@@ -107,6 +126,11 @@ def load(transaction: Transaction, name: str) -> Model:
     return Model(name, model_id, generation, vocabulary, horizon, settings, found)
 
 
+def version(transaction: Transaction, name: str) -> tuple[int, int]:
+    rows = transaction.rows(_model_version, name=name)
+    return rows[0] if rows else Model(name).version
+
+
 def create(transaction: Transaction, name: str) -> Model:
     transaction.run(_insert_model, name=name)
     return load(transaction, name)
@@ -121,3 +145,14 @@ def save(transaction: Transaction, model: Model) -> None:
         new_settings=as_json(model.settings.stored),
         new_horizon=model.horizon,
     )
+
+
+def configure(transaction: Transaction, model: Model, changes: Mapping[str, Any]) -> None:
+    settings = model.settings.changed(changes)
+    shaping = settings.features_unlike(model.settings)
+    if shaping and model.categories:
+        raise UsageError(
+            f"{shaping} would not apply to the {model.documents:,} documents "
+            f"already learned; set it on a new model and import them there"
+        )
+    save(transaction, model._replace(settings=settings))

@@ -5,13 +5,14 @@ from typing import Any
 
 from sqlalchemy import Integer, Table, bindparam, func, select
 
+from nbstore import schema
 from nbstore.errors import UsageError
+from nbstore.schema import categories, documents, feature_counts, forgotten
 from nbstore.storage import model as models
-from nbstore.storage import schema
+from nbstore.storage import withheld
 from nbstore.storage.counts import COUNTS, TOTALS, add_on_conflict
 from nbstore.storage.dialects import Dialect, in_model
 from nbstore.storage.model import Model
-from nbstore.storage.schema import categories, documents, feature_counts, forgotten
 from nbstore.storage.transaction import Transaction
 
 _OLD, _NEW, _TARGET = (bindparam(name, type_=Integer) for name in ("old", "new", "target"))
@@ -100,7 +101,7 @@ def rename_category(transaction: Transaction, model: Model, old: str, new: str) 
     if any(other.name == new for other in model.categories):
         raise UsageError(f"the category {new!r} exists; merge into it, or choose another name")
     transaction.run(_rename_category, old=category.id, new_name=new)
-    models.save(transaction, model._replace(settings=model.settings.following(old, new)))
+    _follow(transaction, model, old, new)
 
 
 def merge_category(transaction: Transaction, model: Model, old: str, into: str) -> None:
@@ -111,7 +112,12 @@ def merge_category(transaction: Transaction, model: Model, old: str, into: str) 
         transaction.run(query, **ids)
     for table in feature_counts, categories:
         transaction.run(_Delete(table, of_category=True), **ids)
-    models.save(transaction, model._replace(settings=model.settings.following(old, into)))
+    _follow(transaction, model, old, into)
+
+
+def _follow(transaction: Transaction, model: Model, old: str, new: str) -> None:
+    withheld.follow_category(transaction, model, old, new)
+    models.save(transaction, model._replace(settings=model.settings.following(old, new)))
 
 
 def delete_category(transaction: Transaction, model: Model, name: str) -> None:
@@ -127,12 +133,14 @@ def _require_free(transaction: Transaction, name: str) -> None:
         raise UsageError(f"the model {name!r} exists; delete it first, or choose another name")
 
 
-def rename_model(transaction: Transaction, model: Model, new: str) -> None:
+def rename_model(transaction: Transaction, old: str, new: str) -> None:
+    model = models.load(transaction, old).required()
     _require_free(transaction, new)
     models.save(transaction, model._replace(name=new))
 
 
-def copy_model(transaction: Transaction, model: Model, new: str) -> None:
+def copy_model(transaction: Transaction, old: str, new: str) -> None:
+    model = models.load(transaction, old).required()
     _require_free(transaction, new)
     target = models.create(transaction, new)
     for table in categories, feature_counts, documents, forgotten:
@@ -141,6 +149,7 @@ def copy_model(transaction: Transaction, model: Model, new: str) -> None:
     models.save(transaction, model._replace(id=target.id, name=new))
 
 
-def delete_model(transaction: Transaction, model: Model) -> None:
+def delete_model(transaction: Transaction, name: str) -> None:
+    model = models.load(transaction, name).required()
     for table in schema.metadata.tables.values():
         transaction.run(_Delete(table), model=model.id)

@@ -8,9 +8,9 @@ from typing import Any
 from sqlalchemy import URL, Engine, column, exc, make_url, select, table
 
 from nbstore.errors import StoreError, StoreUnavailableError, UsageError
+from nbstore.schema import REVISION, VERSION_TABLE
 from nbstore.storage.database import Database, first_line
 from nbstore.storage.dialects import Dialect
-from nbstore.storage.schema import REVISION, VERSION_TABLE
 from nbstore.storage.sqlite import SQLiteDatabase, no_store
 from nbstore.storage.transaction import Transaction
 

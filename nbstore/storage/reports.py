@@ -1,16 +1,16 @@
 """Questions about the counts."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from typing import Any, NamedTuple
 
 from sqlalchemy import Double, Integer, bindparam, cast, func, select
 
-from nbstore.storage.batch import as_json
+from nbstore.ledger.sums import as_json
+from nbstore.schema import categories, feature_counts, models
 from nbstore.storage.dialects import Dialect, in_model
 from nbstore.storage.model import Model
-from nbstore.storage.schema import categories, feature_counts, models
-from nbstore.storage.transaction import Transaction
+from nbstore.storage.transaction import Row, Transaction
 
 _counts = feature_counts.c
 
@@ -43,18 +43,31 @@ def stats(model: Model) -> Stats:
     return Stats(model.name, model.documents, model.vocabulary, model.generation, totals)
 
 
-def _document_counts(dialect: Dialect) -> Any:
-    return select(dialect.matching(_counts.feature, _counts.category_id, _counts.documents))
+_COUNT_ROW = _counts["feature", "category_id", "documents", "occurrences", "weight"]
+
+
+def _counts_among(dialect: Dialect) -> Any:
+    return select(dialect.matching(*_COUNT_ROW))
+
+
+def _all_counts(_: Dialect) -> Any:
+    return select(*_COUNT_ROW).where(in_model(feature_counts))
+
+
+def count_rows(
+    transaction: Transaction, model: Model, features: Collection[str] | None
+) -> Iterable[Row]:
+    query = _all_counts if features is None else _counts_among
+    rows: Iterable[Row] = transaction.run(query, model=model.id, keys=as_json(list(features or ())))
+    return rows
 
 
 def documents_with(
     transaction: Transaction, model: Model, features: Collection[str]
 ) -> dict[str, dict[str, int]]:
-    """For each known feature, how many documents have it in each category that has seen it."""
     names = model.category_names
     found: dict[str, dict[str, int]] = {}
-    keys = as_json(list(features))
-    for feature, category, count in transaction.rows(_document_counts, model=model.id, keys=keys):
+    for feature, category, count, *_ in count_rows(transaction, model, features):
         found.setdefault(feature, {})[names[category]] = count
     return found
 

@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 from typing import Any
 from urllib.parse import quote
 
-from sqlalchemy import Engine, NullPool, QueuePool, create_engine
+from sqlalchemy import Engine, NullPool, QueuePool, create_engine, exc
 from sqlalchemy.dialects import sqlite
 
 from nbstore.errors import (
@@ -207,9 +207,9 @@ class SQLiteDatabase(Database):
 
     def _explained(self, error: Exception) -> NBStoreError:
         name, cause = self.name, first_line(error)
-        match (
-            getattr(error, "sqlite_errorcode", sqlite3.SQLITE_BUSY * ("QueuePool" in cause)) & 255
-        ):
+        # A pool that has no connection free is as busy as a locked file.
+        usual = sqlite3.SQLITE_BUSY if isinstance(error, exc.TimeoutError) else sqlite3.SQLITE_ERROR
+        match getattr(error, "sqlite_errorcode", usual) & 255:
             case sqlite3.SQLITE_BUSY | sqlite3.SQLITE_LOCKED | sqlite3.SQLITE_PROTOCOL:
                 return StoreUnavailableError(
                     f"the store {name} is locked by another program; try again when it has finished"

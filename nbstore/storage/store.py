@@ -1,28 +1,23 @@
-"""The door to a model's counts."""
+"""What users call."""
 
 import copy
-import os
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime, timedelta
-from typing import IO, TYPE_CHECKING, Any, Self
+from typing import IO, Any, Self
 
 from nbstore.batching import batched
-from nbstore.documents.features import Document, extract, extractor_of
-from nbstore.documents.mail import Mail
+from nbstore.documents.features import extract
+from nbstore.documents.kinds import Given, Mail, as_document, checked_bag
 from nbstore.errors import StoreError, UsageError
+from nbstore.ledger.batch import Batch
+from nbstore.ledger.entry import CORRECTION, Labelled
 from nbstore.names import checked
 from nbstore.settings import Settings
-from nbstore.storage import expiry, learning, naming, opening, reports
+from nbstore.storage import expiry, learning, naming, opening, reports, transfer
 from nbstore.storage import model as models
-from nbstore.storage.batch import CORRECTION, Batch, Entry, Outcome, now
-from nbstore.storage.learning import Rule
-from nbstore.storage.model import Model
-from nbstore.storage.transaction import Transaction
-
-if TYPE_CHECKING:
-    from nbstore.storage.check import CheckResult
+from nbstore.storage.access import Access
+from nbstore.storage.check import Checker, CheckResult
 
 _EXPIRED_AT_ONCE = 2000
 
@@ -42,9 +37,9 @@ class Store:
         create: bool = True,
         timeout: float = 60,
     ) -> None:
-        self.model = checked("model", model)
-        self.database = opening.open_database(target, create=create, timeout=timeout)
-        self._create = create
+        checked("model", model)
+        self._database = opening.open_database(target, create=create, timeout=timeout)
+        self._access = Access(self._database, model, create=create)
 
     def __enter__(self) -> Self:
         return self
@@ -53,14 +48,18 @@ class Store:
         self.close()
 
     def __repr__(self) -> str:
-        return f"Store({self.database.name!r}, model={self.model!r})"
+        return f"Store({self._database.name!r}, model={self.model!r})"
+
+    @property
+    def model(self) -> str:
+        return self._access.name
 
     def close(self) -> None:
-        self.database.close()
+        self._database.close()
 
     def learn(
         self,
-        document: Document,
+        document: Given,
         category: str,
         *,
         id: str | None = None,
@@ -71,23 +70,13 @@ class Store:
         A known id moves to this category, and other content replaces what it had. Without `id`,
         a `Mail` is known by its digest, and anything else counts anew each time.
         """
-        return self._learn([(document, category, id)], received)[0]
+        return _learn(self._access, [_labelled(document, category, id, received)])[0]
 
     def learn_many(
-        self, pairs: Iterable[tuple[Document, str] | tuple[Document, str, str | None]]
+        self, pairs: Iterable[tuple[Given, str] | tuple[Given, str, str | None]]
     ) -> list[str]:
         """Learn each (document, category) or (document, category, id), all or nothing."""
-        return self._learn(pairs, None)
-
-    def _learn(self, pairs: Iterable[Any], received: datetime | None) -> list[str]:
-        settings = self.settings.features
-        batch = Batch(settings)
-        for pair in pairs:
-            if isinstance(pair, str) or len(pair) not in (2, 3):
-                raise UsageError("learn_many needs pairs of a document and a category")
-            batch.add(_entry(received, *pair), extract(pair[0], settings))
-        self.apply(batch)
-        return [entry.id for entry in batch.entries]
+        return _learn(self._access, map(_labelled_pair, pairs))
 
     def forget(self, document: Mail | None = None, *, id: str | None = None) -> bool:
         """Take a document out and keep it out of later imports. False if it was not known."""
@@ -101,64 +90,54 @@ class Store:
 
     def forget_many(self, ids: Iterable[str]) -> list[str]:
         """Forget these ids in one transaction, and return those that were known."""
+        if isinstance(ids, str | bytes):
+            raise UsageError("forget_many needs several ids; use forget(id=...) for one")
         wanted = [checked("document id", id) for id in ids]
-        with self.writing() as (transaction, model):
-            return learning.forget(transaction, model, wanted)
+        with self._access.writing() as session:
+            return learning.forget(session.transaction, session.model, wanted)
 
     def count(self, feature: str, category: str) -> int:
         """How many documents of this category have this feature."""
-        with self.reading() as (transaction, model):
-            found = reports.documents_with(
-                transaction, model, extract([feature], model.settings.features)
-            )
-        return found.get(feature, {}).get(category, 0)
+        with self._access.reading() as session:
+            return session.documents_with(checked_bag([feature])).get(feature, {}).get(category, 0)
 
     def categories(self) -> dict[str, int]:
         """The number of documents in each category."""
-        return {category.name: category.documents for category in self.snapshot().categories}
+        return {category.name: category.documents for category in self._access.model().categories}
 
     def stats(self) -> reports.Stats:
-        return reports.stats(self.snapshot())
+        return reports.stats(self._access.model())
 
     def top(self, limit: int = 10, category: str | None = None) -> list[reports.Telling]:
         """The most telling features of each category, or of one."""
-        with self.reading() as (transaction, model):
-            wanted = None if category is None else model.category(category).name
-            found = reports.top(transaction, model, limit)
+        with self._access.reading() as session:
+            wanted = None if category is None else session.model.category(category).name
+            found = reports.top(session.transaction, session.model, limit)
         return [telling for telling in found if wanted in (None, telling.category)]
 
     def sql(self, query: str) -> list[dict[str, Any]]:
         """The rows of one read-only SELECT."""
-        names, *rows = self.database.user_query(query)
+        names, *rows = self._access.user_query(query)
         return [dict(zip(names, row, strict=True)) for row in rows]
 
     @property
     def settings(self) -> Settings:
-        return self.snapshot().settings
+        return self._access.model().settings
 
     def configure(self, changes: Mapping[str, Any] | None = None, /, **more: Any) -> None:
         """Store settings; None restores a default. Feature settings need an empty model."""
-        with self.writing() as (transaction, model):
-            settings = model.settings.changed({**(changes or {}), **more})
-            shaping = settings.features_unlike(model.settings)
-            if shaping and model.categories:
-                raise UsageError(
-                    f"{shaping} would not apply to the {model.documents:,} documents "
-                    f"already learned; set it on a new model and import them there"
-                )
-            models.save(transaction, model._replace(settings=settings))
+        with self._access.writing() as session:
+            models.configure(session.transaction, session.model, {**(changes or {}), **more})
 
-    def check(self, *, repair: bool = False) -> "CheckResult":
+    def check(self, *, repair: bool = False) -> CheckResult:
         """Recount from the ledger and report what differs. `repair` restores the counts."""
-        from nbstore.storage.check import Checker
-
-        with self.writing() if repair else self.reading() as (transaction, model):
-            if damage := self.database.damage(transaction):
+        with self._access.writing() if repair else self._access.reading() as session:
+            if damage := self._database.damage(session.transaction):
                 raise StoreError(
-                    f"the store {self.database.name} is damaged ({damage}); "
+                    f"the store {self._database.name} is damaged ({damage}); "
                     "load a dump into a new one"
                 )
-            return Checker(transaction, model, repair=repair).run()
+            return Checker(session.transaction, session.model, repair=repair).run()
 
     def expire(
         self,
@@ -174,8 +153,9 @@ class Store:
         if isinstance(before, timedelta):
             before = datetime.now(UTC) - before
         cutoff = None if before is None else int(before.timestamp())
-        with self.reading() as (transaction, start):
-            due = expiry.due(transaction, start, cutoff, keep)
+        with self._access.reading() as session:
+            documents = session.model.documents
+            due = expiry.due(session.transaction, session.model, cutoff, keep)
         if dry_run:
             return dict(Counter(due.values()))
 
@@ -183,118 +163,85 @@ class Store:
         lost = Counter[str]()
         for ids in batched(due, _EXPIRED_AT_ONCE):
             lost.update(due[id] for id in self.forget_many(ids))
-        with self.writing() as (transaction, model):
-            expiry.bound_forgotten(transaction, model)
-        self.database.shrink(thoroughly=lost.total() * 10 > start.documents)
+        with self._access.writing() as session:
+            expiry.bound_forgotten(session.transaction, session.model)
+        self._database.shrink(thoroughly=lost.total() * 10 > documents)
         return dict(lost)
 
     def dump(self, file: IO[bytes]) -> None:
         """Write the model from one snapshot, as JSON Lines, to a file opened with 'wb'."""
-        from nbstore.storage import transfer
-
-        with self.reading() as (transaction, model):
-            file.writelines(transfer.dump(transaction, model))
+        with self._access.reading() as session:
+            file.writelines(transfer.dump(session.transaction, session.model))
 
     def load(self, file: Iterable[bytes | str]) -> dict[str, int]:
         """Merge a dump into the model, all or nothing. Returns what became of its documents."""
-        from nbstore.storage import transfer
-
-        with self.writing() as (transaction, _):
-            return dict(transfer.Loader(transaction, self.model).load(file))
+        with self._access.writing() as session:
+            return dict(transfer.Loader(session.transaction, self.model).load(file))
 
     def rename_category(self, old: str, new: str) -> None:
-        with self.writing() as (transaction, model):
-            naming.rename_category(transaction, model, old, checked("category", new))
+        checked("category", new)
+        with self._access.writing() as session:
+            naming.rename_category(session.transaction, session.model, old, new)
 
     def merge_category(self, old: str, into: str) -> None:
-        with self.writing() as (transaction, model):
-            naming.merge_category(transaction, model, old, into)
+        with self._access.writing() as session:
+            naming.merge_category(session.transaction, session.model, old, into)
 
     def delete_category(self, name: str) -> None:
-        with self.writing() as (transaction, model):
-            naming.delete_category(transaction, model, name)
+        with self._access.writing() as session:
+            naming.delete_category(session.transaction, session.model, name)
 
     def models(self) -> dict[str, int]:
         """The number of documents in each model of the store."""
-        with self.database.read() as transaction:
+        with self._database.read() as transaction:
             return reports.model_sizes(transaction)
 
     def copy_model(self, old: str, new: str) -> None:
-        with self._whole_model(old, new) as (transaction, model):
-            naming.copy_model(transaction, model, new)
+        with self._access.writing_models(old, new) as transaction:
+            naming.copy_model(transaction, old, new)
 
     def rename_model(self, old: str, new: str) -> None:
-        with self._whole_model(old, new) as (transaction, model):
-            naming.rename_model(transaction, model, new)
+        with self._access.writing_models(old, new) as transaction:
+            naming.rename_model(transaction, old, new)
 
     def delete_model(self, name: str) -> None:
-        with self._whole_model(name) as (transaction, model):
-            naming.delete_model(transaction, model)
-        self.database.shrink(thoroughly=False)
-
-    # What follows is for nbstore's other modules, and is no part of the public API.
-
-    def with_model(self, model: str, *, create: bool = False) -> Self:
-        """Another model of the same store, on the same connections."""
-        other = copy.copy(self)
-        other.model, other._create = checked("model", model), create
-        return other
-
-    def state(self, transaction: Transaction) -> Model:
-        model = models.load(transaction, self.model)
-        return model if self._create else model.required()
-
-    def snapshot(self) -> Model:
-        with self.database.connect() as transaction:
-            return self.state(transaction)
-
-    @contextmanager
-    def reading(self) -> Iterator[tuple[Transaction, Model]]:
-        with self.database.read() as transaction:
-            yield transaction, self.state(transaction)
-
-    @contextmanager
-    def writing(self) -> Iterator[tuple[Transaction, Model]]:
-        with self.database.write(self.model) as transaction:
-            # A newer release may have upgraded the store since it was opened.
-            opening.require_current(self.database.name, transaction.value(opening.stored_revision))
-            model = self.state(transaction)
-            yield transaction, model if model.id else models.create(transaction, self.model)
-
-    def apply(self, batch: Batch, rule: Rule = Rule.RANK) -> list[Outcome]:
-        if not batch.entries:
-            return []
-        batch.close()  # before the turn, which other writers may be waiting for
-        with self.writing() as (transaction, model):
-            return learning.learn(transaction, model, batch, rule)
-
-    def preview(self, batch: Batch, rule: Rule) -> list[Outcome]:
-        """What `apply` would answer, for a batch whose features have not been read."""
-        with self.reading() as (transaction, model):
-            outcomes = learning.plan(transaction, model, batch, rule)[0]
-        return [Outcome.LEARNED if outcome is Outcome.UNREAD else outcome for outcome in outcomes]
-
-    def wanting_features(self, entries: list[Entry]) -> set[str]:
-        with self.reading() as (transaction, model):
-            return learning.wanting_features(transaction, model, entries)
-
-    @contextmanager
-    def _whole_model(self, *names: str) -> Iterator[tuple[Transaction, Model]]:
-        with self.database.write(*(checked("model", name) for name in names)) as transaction:
-            yield transaction, models.load(transaction, names[0]).required()
+        with self._access.writing_models(name) as transaction:
+            naming.delete_model(transaction, name)
+        self._database.shrink(thoroughly=False)
 
 
-def _entry(
-    when: datetime | None, document: Document, category: str, id: str | None = None
-) -> Entry:
-    learned, received, is_digest = now(), None, False
-    if isinstance(document, Mail):
-        id = document.id if id is None else id
-        received, is_digest = document.received, id == document.id
-    elif id is None:
-        id = "r1:" + os.urandom(16).hex()
-    received = int(when.timestamp()) if when else received or learned // 10**6
-    names = checked("document id", id), checked("category", category)
-    return Entry(
-        *names, CORRECTION, received, learned, extractor_of(document), None, None, is_digest
+def access_to(store: Store) -> Access:
+    return store._access
+
+
+def other_model(store: Store, name: str, *, create: bool = False) -> Store:
+    """Another model of the same store, on the same connections."""
+    other = copy.copy(store)
+    other._access = Access(store._database, name, create=create)
+    return other
+
+
+def _learn(access: Access, documents: Iterable[Labelled]) -> list[str]:
+    settings = access.model().settings.features
+    batch = Batch(settings)
+    ids = [batch.add(each, extract(each.document, settings)).id for each in documents]
+    access.learn(batch)
+    return ids
+
+
+def _labelled_pair(pair: Any) -> Labelled:
+    if isinstance(pair, str) or len(pair) not in (2, 3):
+        raise UsageError("learn_many needs pairs of a document and a category")
+    return _labelled(*pair)
+
+
+def _labelled(
+    given: Given, category: str, id: str | None = None, received: datetime | None = None
+) -> Labelled:
+    return Labelled(
+        as_document(given),
+        checked("category", category),
+        CORRECTION,
+        id=None if id is None else checked("document id", id),
+        received=int(received.timestamp()) if received else None,
     )

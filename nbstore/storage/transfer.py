@@ -6,15 +6,16 @@ from typing import Any
 
 import orjson
 
-from nbstore.documents.features import extract
+from nbstore.documents.kinds import DIGESTS, Features, checked_bag
 from nbstore.errors import DocumentError, NBStoreError, UsageError
+from nbstore.ledger.batch import Batch
+from nbstore.ledger.entry import ORIGINS, Labelled
+from nbstore.ledger.precedence import Rule, outlives
 from nbstore.names import checked
 from nbstore.settings import FEATURE_DEFAULTS, Settings
-from nbstore.storage import expiry, learning, ledger
+from nbstore.storage import entries, expiry, learning
 from nbstore.storage import model as models
-from nbstore.storage.batch import CORRECTION, IMPORT, Batch, Entry, unpacked
 from nbstore.storage.counts import CountWriter, delete_empty_categories
-from nbstore.storage.learning import Rule
 from nbstore.storage.model import Model
 from nbstore.storage.transaction import Row, Transaction
 
@@ -35,10 +36,10 @@ def dump(transaction: Transaction, model: Model) -> Iterator[bytes]:
         categories=[category.name for category in sorted(model.categories)],
     )
     lines = 1
-    for entry in ledger.entries(transaction, model):
+    for entry in entries.every(transaction, model):
         lines += 1
-        yield line(**dict(zip(_LABEL, entry, strict=False)), features=unpacked(entry))
-    for id, received, when in ledger.all_forgotten(transaction, model):
+        yield line(**dict(zip(_LABEL, entry, strict=False)), features=entry.bag())
+    for id, received, when in entries.all_forgotten(transaction, model):
         lines += 1
         yield line(id=id, received=received, forgotten=when)
     # A dump that was cut short between two lines would look whole without this.
@@ -76,7 +77,7 @@ class Loader:
                     raise
                 cause = f"it lacks {error}" if isinstance(error, KeyError) else error
                 raise _damaged(f"line {number} is damaged ({cause})") from None
-            if self._batch.load >= 1 or len(self._forgotten) >= 4000:
+            if self._batch.fullness >= 1 or len(self._forgotten) >= 4000:
                 self._write()
         if not ended:
             raise _damaged(f"it is cut short after line {number}" if number else "it is empty")
@@ -115,15 +116,16 @@ class Loader:
 
     def _take_document(self, record: dict[str, Any]) -> None:
         id, category, origin, received, learned, extractor, source = (record[key] for key in _LABEL)
-        if origin not in (IMPORT, CORRECTION) or "\0" in (source or "") + "":
+        is_storable = source is None or (isinstance(source, str) and "\0" not in source)
+        if origin not in ORIGINS or not is_storable:
             raise ValueError("its origin or source cannot be stored")
         if not isinstance(record["features"], dict) or _whole(extractor) > 2**30:
             raise ValueError("its features or extractor cannot be stored")
-        names = checked("document id", id), checked("category", category), origin
-        entry = Entry(*names, _whole(received), _whole(learned), extractor, source, None)
-        is_digest = id.startswith(("m1:", "t1:"))
-        bag = extract(record["features"], Settings().features)
-        self._batch.add(entry._replace(is_digest=is_digest), bag)
+        digest = id if checked("document id", id).startswith(DIGESTS) else None
+        document = Features(checked_bag(record["features"]), extractor, digest)
+        times = _whole(received), _whole(learned)
+        labelled = Labelled(document, checked("category", category), origin, source, id, *times)
+        self._batch.add(labelled, document.bag)
 
     def _write(self) -> None:
         transaction = self._transaction
@@ -132,14 +134,14 @@ class Loader:
         self._batch = Batch(None)
 
         model, theirs = self._model(), self._forgotten
-        for id, entry in ledger.find(transaction, model, theirs, features=False).items():
-            if learning.outlives(entry, theirs[id][2]):
+        for id, entry in entries.find(transaction, model, theirs, features=False).items():
+            if outlives(entry, theirs[id][2]):
                 del theirs[id]
-        ours = ledger.forgotten_among(transaction, model, theirs)
+        ours = entries.forgotten_among(transaction, model, theirs)
         if gone := learning.forget(transaction, model, theirs):
             self.outcomes[FORGOTTEN_HERE] += len(gone)
         later = (row for id, row in theirs.items() if row[2] > ours.get(id, -1))
-        ledger.mark_forgotten(transaction, model, later)
+        entries.mark_forgotten(transaction, model, later)
         self._forgotten = {}
 
 

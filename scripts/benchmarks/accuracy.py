@@ -10,9 +10,11 @@ from sklearn.metrics import roc_auc_score
 from sklearn.naive_bayes import ComplementNB, MultinomialNB
 from sklearn.svm import LinearSVC
 
-from nbstore import Classifier, Mail, NaiveBayes, Store, Verdict, classify_paths, import_folders
-from nbstore.documents.features import FeatureSettings, extract
-from nbstore.settings import METHODS
+from nbstore import Classifier, NaiveBayes, Store, Verdict, classify_paths, import_folders
+from nbstore.documents.feature_settings import FeatureSettings
+from nbstore.documents.features import extract
+from nbstore.documents.kinds import read_delivered
+from nbstore.methods import METHODS
 from scripts.benchmarks.harness import (
     Bench,
     bogofilter,
@@ -93,7 +95,7 @@ def little_training(bench: Bench) -> None:
     bench.table(title, "ham + spam learned", *(f"`{name}`" for name in SPAM))
     bags = {
         (name, half, label): [
-            extract(Mail(path.read_bytes()), FeatureSettings())
+            extract(read_delivered(path.read_bytes()), FeatureSettings())
             for path in files_under(bench.corpus(name) / half / label)
         ]
         for name in SPAM

@@ -7,7 +7,7 @@ import shlex
 from collections.abc import Iterator
 from pathlib import Path
 
-from nbstore.settings import METHODS
+from nbstore.methods import METHODS
 from scripts.benchmarks.harness import NBSTORE, Bench, Job, duration, files_under, shell
 
 SIZES = (1000, 10_000)

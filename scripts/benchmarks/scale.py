@@ -11,6 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from nbstore import Classifier, Mail, Store
+from nbstore.storage import other_model
 from scripts.benchmarks.harness import NBSTORE, Bench, duration, files_under, median_seconds, shell
 
 SMALL, ROUNDS, MESSAGES = 2000, 5, 60
@@ -54,7 +55,7 @@ def many_rows(store: Store) -> None:
 
 
 def many_models(store: Store) -> None:
-    user = store.with_model("user0", create=True)
+    user = other_model(store, "user0", create=True)
     user.learn_many(([f"filler{n}" for n in range(1000)], name) for name in ("ham", "spam"))
     for number in range(1, 1000):
         store.copy_model("user0", f"user{number}")

@@ -12,10 +12,10 @@ from nbstore import (
     filter_message,
     import_folders,
 )
-from nbstore.bulk import summing
-from nbstore.documents import limits, mail_features, mime, reading
+from nbstore.bulk import reading
+from nbstore.documents import features, limits, message_features, mime
 from nbstore.errors import DocumentError, NotFoundError, UsageError
-from nbstore.storage import batch
+from nbstore.ledger import sums
 from tests.support import FOR_WORKERS, message, text, views, write_folders
 
 
@@ -84,10 +84,10 @@ def test_an_mbox_that_is_rewritten_meanwhile_teaches_no_mangled_message(store, t
 
 def test_a_chunk_with_a_vast_vocabulary_is_written_in_several_turns(store, root, monkeypatch):
     write_folders(root, 40)
-    monkeypatch.setattr(batch, "_ROWS", 50)
-    monkeypatch.setattr(reading, "_GROUP_SIZE", 10_000)
+    monkeypatch.setattr(sums, "MOST_ROWS", 50)
+    monkeypatch.setattr(reading, "_TASK_SIZE", 10_000)
     assert counts(import_folders(store, root, workers=1)) == (80, 0, 0, 0)
-    assert store.snapshot().generation > 4 and store.check().ok
+    assert store.stats().generation > 4 and store.check().ok
 
 
 def test_a_message_that_breaks_the_extractor_stops_no_other(store, root, monkeypatch):
@@ -96,9 +96,11 @@ def test_a_message_that_breaks_the_extractor_stops_no_other(store, root, monkeyp
             raise ValueError("unforeseen")
         return mime.parts(mail)
 
-    monkeypatch.setattr(mail_features, "parts", parts)
+    monkeypatch.setattr(message_features, "parts", parts)
     summary = import_folders(store, root)
-    assert summary.failures == [(str(root / "ham/00003.eml"), "unforeseen", True)]
+    assert summary.failures == [
+        (str(root / "ham/00003.eml"), "it cannot be read (ValueError)", True)
+    ]
     assert store.categories() == {"ham": 4, "spam": 5} and store.check().ok
 
 
@@ -148,8 +150,8 @@ def test_of_two_categories_the_first_in_sorted_order_keeps_a_message(store, root
 def test_features_of_an_older_extractor_are_replaced_and_the_label_stays(store, root, monkeypatch):
     import_folders(store, root)
     store.learn(Mail(message("ham", 0)), "spam")
-    monkeypatch.setattr(summing, "EXTRACTOR_VERSION", 99)
-    monkeypatch.setattr(reading, "extract_many", lambda mails, _: [{"new": 1}] * len(mails))
+    monkeypatch.setattr(features, "EXTRACTOR_VERSION", 99)
+    monkeypatch.setattr(reading, "extract", lambda *_: {"new": 1})
     assert import_folders(store, root).replaced == 9
     assert views(store)[0] == {("new", "ham"): (4, 4), ("new", "spam"): (6, 6)}
     assert import_folders(store, root).replaced == 0
@@ -348,3 +350,12 @@ def test_a_wrong_path_stops_the_import_before_anything_is_learned(store, root):
         with pytest.raises(UsageError, match="CATEGORY=PATH"):
             import_folders(store, wrong)
     assert store.categories() == {}
+
+
+def test_a_folder_of_mail_is_no_index_whatever_its_name(store, tmp_path):
+    write_folders(tmp_path, 2).joinpath("ham").rename(tmp_path / "Subscriptions")
+    (tmp_path / "spam").rename(tmp_path / "dovecot-news")
+    by_the_standard_library(mailbox.mbox)(tmp_path / "subscriptions", awkward("travel"))
+    (tmp_path / "dovecot-news/subscriptions").write_text("Junk\nSent\n")
+    import_folders(store, tmp_path)
+    assert store.categories() == {"Subscriptions": 2, "dovecot-news": 2, "subscriptions": 3}

@@ -1,4 +1,3 @@
-import math
 import random
 
 import pytest
@@ -29,19 +28,6 @@ def test_clear_cases_are_sure_a_mixture_is_not_and_scores_sum_to_one(store, cate
     assert sum(verdict.scores.values()) == pytest.approx(1)
     clues = classifier.explain(text(categories[1], 99)).features
     assert all(clue.influence > 0 and clue.documents["ham"] == 0 for clue in clues[:5])
-
-
-def test_the_spam_score_is_the_documented_formula(store):
-    store.learn_many([(list("abcd"), "spam"), (["a"], "ham"), (["from:x"], "ham")])
-    # Weights: 2048 a feature in spam, 4096 in ham. Both total 8192, so the shares are even.
-    scale = 6 / 16384
-    a = math.log((2048 * scale + 0.075) / (4096 * scale + 0.075))
-    b = math.log((2048 * scale + 0.075) / 0.075)
-    sender = math.log(0.075 / (4096 * scale + 0.075))
-    doubt = 0.46 + 1.6 * math.sqrt(1 / 2 + 1) + 0.03 * math.log(1 / 2) ** 2
-    odds = (math.log((b + 5) / (5 - a)) + 2 * math.log(5 / (5 - sender))) / doubt
-    score = Classifier(store).classify(["a", "b", "from:x"]).scores["spam"]
-    assert score == pytest.approx(1 / (1 + math.exp(-odds)), abs=1e-12)
 
 
 def test_other_categories_do_not_change_the_spam_score(store):

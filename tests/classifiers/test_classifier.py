@@ -6,7 +6,8 @@ import pytest
 from nbstore import Classifier, Fisher, Mail, NaiveBayes, Store
 from nbstore.classifiers import scorer
 from nbstore.errors import UsageError
-from nbstore.settings import METHODS
+from nbstore.methods import METHODS
+from nbstore.storage import access_to
 from tests.support import message, nbstore, text
 
 
@@ -137,7 +138,7 @@ def test_a_verdict_reads_only_the_rows_of_its_features(tmp_path, method):
     def steps():
         """How many instructions SQLite runs for one verdict."""
         taken = []
-        with store.database.connect() as transaction:
+        with access_to(store).database.connect() as transaction:
             transaction.connection.execute("ANALYZE")
             transaction.connection.set_progress_handler(lambda: taken.append(1), 1)
         Classifier(store, method).classify(text("spam", 99))

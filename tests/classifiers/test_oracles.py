@@ -12,7 +12,7 @@ from sklearn.naive_bayes import BernoulliNB, ComplementNB, MultinomialNB
 
 from nbstore import Classifier, Fisher, NaiveBayes, Store
 from nbstore.classifiers.fisher import chi_squared_survival
-from nbstore.settings import METHODS
+from nbstore.methods import METHODS
 
 
 def documents(count, seed, categories="abcd"):

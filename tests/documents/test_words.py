@@ -6,13 +6,12 @@ from hypothesis import strategies as st
 
 from nbstore import Mail
 from nbstore.documents import limits
-from nbstore.documents.features import FeatureSettings, extract
 from nbstore.documents.words import words
-from tests.support import message
+from tests.support import features_of, message
 
 
 def bag(document, **settings):
-    return dict(extract(document, FeatureSettings(**settings)))
+    return features_of(document, **settings)
 
 
 @pytest.mark.parametrize(

@@ -5,9 +5,10 @@ from collections import Counter
 import pytest
 
 from nbstore import Classifier, NBStoreError, Store, evaluate
+from nbstore.classifiers import held_out
 from nbstore.evaluation import evaluating, splits
-from nbstore.evaluation.scratch import Scratch
-from nbstore.settings import METHODS
+from nbstore.evaluation.trials import Bench
+from nbstore.methods import METHODS
 from tests.support import message, write_folders
 
 
@@ -20,7 +21,7 @@ def memory():
 def test_folders_are_split_two_to_one_with_every_method_side_by_side(tmp_path):
     result = evaluate(write_folders(tmp_path, 15))
     assert (result.scheme, result.documents, result.tested) == ("split", 30, 10)
-    assert tuple(result.methods) == METHODS
+    assert tuple(result.methods) == tuple(METHODS)
     found = result.methods["multinomial"]
     assert (found.accuracy, found.one_minus_auc) == (1, 0)
     assert found.confusion == {"ham": {"ham": 5}, "spam": {"spam": 5}}
@@ -29,10 +30,8 @@ def test_folders_are_split_two_to_one_with_every_method_side_by_side(tmp_path):
 def test_folds_give_the_verdicts_of_a_model_that_never_learned_them(memory, overlapping):
     documents = overlapping(60, ("a", "b", "c"))
     memory.learn_many(documents)
-    with Scratch() as scratch:
-        scratch.copy(memory, None)
     expected = {name: Counter() for name in "abc"}
-    for fold in splits.folds(scratch.examples, 3, seed=4):
+    for fold in splits.folds(Bench(memory, None).examples, 3, seed=4):
         held = {example.id for example in fold}
         with Store(":memory:") as fresh:
             fresh.learn_many(each for each in documents if each[2] not in held)
@@ -70,7 +69,7 @@ def test_a_mislabelled_document_heads_the_list(tmp_path):
 def test_the_store_is_unchanged_and_no_copy_is_left(store, overlapping, tmp_path, monkeypatch):
     def state():
         store.dump(dump := io.BytesIO())
-        return dump.getvalue(), store.snapshot().generation, store.models()
+        return dump.getvalue(), store.stats().generation, store.models()
 
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     store.learn_many(overlapping(12))
@@ -82,11 +81,15 @@ def test_the_store_is_unchanged_and_no_copy_is_left(store, overlapping, tmp_path
     assert not list(tmp_path.iterdir())
 
 
-def test_several_processes_give_the_same_result_as_one(memory, overlapping):
-    memory.learn_many(overlapping(450))
-    for how in {}, {"folds": 2}:
-        one, two = (evaluate(memory, methods=["mixed", "fisher"], workers=n, **how) for n in (1, 2))
-        assert one == two
+def test_slices_of_any_size_give_the_same_result(memory, overlapping, monkeypatch):
+    def confusions():
+        results = (evaluate(memory, methods="all", **how) for how in ({}, {"folds": 2}))
+        return [metrics.confusion for result in results for metrics in result.methods.values()]
+
+    memory.learn_many(overlapping(90))
+    at_once = confusions()
+    monkeypatch.setattr(held_out, "_ROWS_AT_ONCE", 200)
+    assert confusions() == at_once
 
 
 def test_a_large_model_gets_its_own_method_unless_sampled(memory, overlapping, monkeypatch):

@@ -5,7 +5,9 @@ from collections import Counter
 import pytest
 
 from nbstore import Classifier, evaluate
-from nbstore.settings import METHODS
+from nbstore.classifiers.held_out import HeldOut
+from nbstore.methods import METHODS
+from nbstore.storage import access_to
 
 EDGES = [
     (["only", "here", "here", "ham1"], "lonely", "the last of its category"),
@@ -19,13 +21,16 @@ EDGES = [
 def assert_same_as_forgetting(store, documents, **options):
     classifiers = [Classifier(store, method, **options) for method in METHODS]
     for features, category, id in documents:
-        with store.database.read() as transaction:
-            left_out = [
-                each.scorer(transaction).left_out(transaction, category, Counter(features))
-                for each in classifiers
-            ]
+        with access_to(store).reading() as session:
+            held_out = HeldOut(session, session.entries([id]).values(), whole=True)
+        candidates = [store.settings.changed({"method": m, **options}) for m in METHODS]
+        (alone,), (as_a_fold,) = (
+            list(how([0], candidates)) for how in (held_out.each_alone, held_out.together)
+        )
         assert store.forget(id=id)
-        for classifier, (verdict, scores) in zip(classifiers, left_out, strict=True):
+        for classifier, ((verdict, scores),) in zip(
+            classifiers * 2, alone + as_a_fold, strict=True
+        ):
             real = classifier.explain(features)
             assert verdict.scores == pytest.approx(real.verdict.scores, abs=1e-12), (id, verdict)
             assert scores.logs == pytest.approx(list(real.log_scores.values()), abs=1e-10)

@@ -2,7 +2,7 @@ from collections import Counter
 from itertools import chain
 
 from nbstore.evaluation import splits
-from nbstore.evaluation.scratch import Example
+from nbstore.evaluation.trials import Example
 
 EXAMPLES = [
     Example(f"{category}{n}", category, f"{category}{n}", n, None)

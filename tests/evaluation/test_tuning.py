@@ -8,12 +8,16 @@ from nbstore import Classifier, NBStoreError, Store, tune
 from nbstore.evaluation import tuning
 from nbstore.evaluation.cutoffs import goal_for
 from nbstore.evaluation.trials import Judged
+from nbstore.methods import METHODS
+from nbstore.roles import Roles
 
 
 @pytest.fixture(autouse=True)
 def textbook_methods(monkeypatch):
     """These tests are about the choice, so they leave out the default method and save time."""
-    monkeypatch.setattr(tuning, "METHODS", ("weighted", "multinomial", "fisher"))
+    monkeypatch.setattr(
+        tuning, "METHODS", {m: METHODS[m] for m in ("weighted", "multinomial", "fisher")}
+    )
 
 
 @pytest.fixture
@@ -31,13 +35,13 @@ def verdicts(store, documents):
 def test_what_is_stored_keeps_the_rate_on_new_mail(store, overlapping):
     store.learn_many(overlapping(400))
     store.configure(method="multinomial")
-    fresh, generation = overlapping(2000, seed=1), store.snapshot().generation
+    fresh, generation = overlapping(2000, seed=1), store.stats().generation
     assert verdicts(store, fresh).count(("ham", "spam")) > 100
 
     dry = tune(store, 0.04, dry_run=True, workers=1)
-    assert (dry.stored, store.snapshot().generation) == (False, generation)
+    assert (dry.stored, store.stats().generation) == (False, generation)
     result = tune(store, 0.04, workers=1)
-    assert (result.stored, store.snapshot().generation) == (True, generation + 1)
+    assert (result.stored, store.stats().generation) == (True, generation + 1)
     assert result.changes == dry.changes
     assert all(store.settings[key] == change.after for key, change in result.changes.items())
     assert result.false_alarm == "ham called spam"
@@ -117,7 +121,7 @@ def test_a_read_only_store_fails_before_the_work_but_allows_a_dry_run(tmp_path, 
     with Store(f"sqlite:///{tmp_path}/mail.db?mode=ro") as store:
         with pytest.raises(NBStoreError, match="read-only"):
             tune(store, progress=lambda stage, *_: stages.append(stage))
-        assert stages == ["Copying"]
+        assert stages == ["Loading"]
         assert tune(store, dry_run=True).tested == 8
 
 
@@ -145,13 +149,13 @@ def leaning_to_spam(label, lead):
 def test_a_cutoff_leaves_the_room_for_chance_that_scipy_gives():
     judged = [leaning_to_spam("ham", n + 1) for n in range(600)]
     judged += [leaning_to_spam("spam", n + 1.5) for n in range(600)]
-    bar, _ = goal_for(["ham", "spam"], 0.05).fit("mixed", judged)
+    bar, _ = goal_for(["ham", "spam"], Roles(), 0.05).fit("mixed", judged)
     alarms = sum(each.lead > bar for each in judged[:600])
     assert stats.poisson.cdf(alarms, 30) <= 0.2 < stats.poisson.cdf(alarms + 1, 30)
 
 
 def test_a_cutoff_never_parts_equal_scores_and_always_fits_a_setting():
-    goal = goal_for(["good", "Junk"], 0.01)
+    goal = goal_for(["good", "Junk"], Roles("good", "Junk"), 0.01)
     judged = [Judged(label, "Junk", "Junk", 1.0, 5000.0, 0.0, 0.0) for label in ("good", "Junk")]
     bar, caught = goal.fit("mixed", judged)
     assert caught == 0

@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from nbstore import Classifier, Store
+from nbstore.storage import access_to
 from tests.support import NBSTORE, ROOT, message, recount, views
 
 
@@ -82,8 +83,8 @@ def test_a_waiting_writer_goes_before_one_that_keeps_writing(db, store):
     with ThreadPoolExecutor(1) as pool, Store(db) as other:
         waiting = pool.submit(other.learn, "word", "b")
         for _ in range(20):
-            with store.writing() as (_, model):
-                if len(model.categories) == 2:
+            with access_to(store).writing() as session:
+                if len(session.model.categories) == 2:
                     break
                 threading.Event().wait(0.1)
         else:

@@ -12,6 +12,7 @@ import pytest
 
 from nbstore import Classifier, Store, import_folders
 from nbstore.errors import StoreError, StoreUnavailableError
+from nbstore.storage import access_to
 from scripts.servers.postgres import Postgres
 from tests.support import (
     NBSTORE,
@@ -73,8 +74,8 @@ def test_a_lost_connection_loses_only_what_was_not_committed(postgres):
         classifier, before = Classifier(store), views(store)
         verdict = classifier.classify("cheap pills")
 
-        with pytest.raises(StoreUnavailableError), store.writing() as (transaction, _):
-            transaction.connection.execute("DELETE FROM nbstore_feature_counts")
+        with pytest.raises(StoreUnavailableError), access_to(store).writing() as session:
+            session.transaction.connection.execute("DELETE FROM nbstore_feature_counts")
             server.stop()
         with pytest.raises(StoreUnavailableError, match="server is up"):
             classifier.classify("cheap pills")

@@ -4,7 +4,7 @@ import pytest
 
 from nbstore import Mail, Store
 from nbstore.errors import DocumentError, UsageError
-from nbstore.storage import batch
+from nbstore.ledger import entry, sums
 from tests.support import execute, message, recount, views
 
 
@@ -126,7 +126,7 @@ def test_models_are_separate(db):
 
 def test_counts_are_exact_past_what_one_tally_holds(store):
     heavy = [({"a": 3_999_999}, "x", f"heavy{n}") for n in range(6)]
-    many = [(["a"], "x", f"light{n}") for n in range(2 * batch._DOCUMENTS + 300)]
+    many = [(["a"], "x", f"light{n}") for n in range(2 * sums.MOST_DOCUMENTS + 300)]
     store.learn_many(heavy + many)
     assert views(store)[0] == {("a", "x"): (6 + len(many), 6 * 3_999_999 + len(many))}
     assert store.check().ok
@@ -165,8 +165,15 @@ def test_a_batch_made_with_other_feature_settings_is_refused(store):
 def test_a_document_is_the_same_however_its_record_was_compressed(store, db, monkeypatch):
     store.learn("cheap pills " * 3 + "now", "spam", id="one")
     ledger = execute(db, "SELECT learned, features FROM nbstore_documents")
-    monkeypatch.setattr(batch, "packed", lambda bag: zlib.compress(batch.as_json(bag).encode(), 0))
+    monkeypatch.setattr(entry, "packed", lambda bag: zlib.compress(sums.as_json(bag).encode(), 0))
     store.learn("cheap pills " * 3 + "now", "spam", id="one")
     assert execute(db, "SELECT learned, features FROM nbstore_documents") == ledger
     store.learn("cheap pills", "spam", id="one")
     assert views(store) == recount([(["cheap", "pills"], "spam")])
+
+
+def test_a_bare_string_is_not_a_list_of_ids(store):
+    store.learn_many(("word", "a", id) for id in "123")
+    with pytest.raises(UsageError, match="several ids"):
+        store.forget_many("123")
+    assert store.categories() == {"a": 3}

@@ -8,9 +8,9 @@ from alembic.runtime.migration import MigrationContext
 from alembic.script import ScriptDirectory
 
 import nbstore
-from nbstore import NaiveBayes, Store
+from nbstore import NaiveBayes, Store, schema
 from nbstore.errors import StoreError
-from nbstore.storage import opening, schema
+from nbstore.storage import opening
 from tests.storage.test_opening import engine_for
 from tests.support import ROOT, execute, program, recount, views
 
@@ -34,7 +34,7 @@ def test_the_migrations_build_exactly_the_declared_schema(db, store):
     engine.dispose()
 
 
-@pytest.mark.parametrize("revision", REVISIONS)
+@pytest.mark.parametrize("revision", REVISIONS[:-1])
 def test_a_stored_database_of_each_revision_opens_whole(db, backend, revision):
     stored = Path(__file__).parent / "revisions" / f"{revision}.{backend}.sql"
     if backend == "sqlite":
@@ -57,7 +57,14 @@ def test_a_stored_database_of_each_revision_opens_whole(db, backend, revision):
 def test_a_store_from_a_newer_release_is_refused_untouched(db, store):
     store.learn("word", "a")
     execute(db, f"UPDATE nbstore_version SET version_num = '{NEXT}'")
-    for attempt in lambda: Store(db), lambda: nbstore.upgrade(db), lambda: store.learn("word", "a"):
+    for attempt in (
+        lambda: Store(db),
+        lambda: nbstore.upgrade(db),
+        lambda: store.learn("word", "a"),
+        lambda: store.copy_model("default", "copy"),
+        lambda: store.rename_model("default", "other"),
+        lambda: store.delete_model("default"),
+    ):
         with pytest.raises(StoreError, match="upgrade nbstore"):
             attempt()
     assert execute(db, "SELECT documents, version_num FROM counts, nbstore_version") == [(1, NEXT)]

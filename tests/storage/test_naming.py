@@ -1,8 +1,7 @@
 import pytest
 
-from nbstore import Mail, NaiveBayes, Store, import_folders
+from nbstore import Mail, NaiveBayes, Store, import_folders, schema
 from nbstore.errors import NotFoundError, UsageError
-from nbstore.storage import schema
 from tests.support import message, nbstore, nbstore_json, recount, views, write_folders
 
 

@@ -9,7 +9,7 @@ import sqlalchemy
 
 from nbstore import Classifier, Store
 from nbstore.errors import NotFoundError, StoreError, StoreUnavailableError, UsageError
-from nbstore.storage import sqlite
+from nbstore.storage import access_to, sqlite
 from scripts.servers.postgres import free_port
 from tests.support import execute, recount, views
 
@@ -106,7 +106,7 @@ def test_a_missing_driver_is_named():
 
 def test_a_locked_store_fails_in_time_and_readers_do_not_wait(db, store):
     store.learn("word", "a")
-    with store.writing(), Store(db, timeout=0.05) as other:
+    with access_to(store).writing(), Store(db, timeout=0.05) as other:
         assert other.count("word", "a") == 1
         with pytest.raises(StoreUnavailableError, match="locked"):
             other.learn("word", "a")

@@ -5,7 +5,7 @@ import pytest
 
 from nbstore import Classifier, Mail, Store, import_folders
 from nbstore.errors import DocumentError, UsageError
-from nbstore.settings import METHODS
+from nbstore.methods import METHODS
 from tests.support import message, nbstore, one_line, recount, text, views, write_folders
 
 

@@ -1,0 +1,176 @@
+"""Which parts of a message become features.
+
+Only the fields named here are read, so no filter's verdict and no client's state can leak in.
+Received is not among them, because delivery adds to it.
+
+"Errors +N%" is what removing a rule costs on the training halves of the SpamAssassin and TREC
+corpora: the geometric mean of 1−AUC and of spam missed at 0.1% to 1% false alarms, over random,
+time-ordered and 200-message splits.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Callable
+from functools import lru_cache
+from itertools import groupby, islice
+from string import ascii_lowercase, digits
+from typing import NamedTuple
+
+from nbstore.documents import html, limits
+from nbstore.documents.headers import first
+from nbstore.documents.message import Message
+from nbstore.documents.mime import parts
+from nbstore.documents.words import words
+
+_ADDRESS = re.compile(r"([a-z0-9._+=-]{1,64}+)@([a-z0-9.-]{1,200}[a-z0-9])")
+_URL_HOST = re.compile(r"://(?:[^\s/@]{1,100}@)?(?:www\.)?([\w.-]{1,200}\w)")
+_BETWEEN_DELIMITERS = re.compile(r'[^"<>()@,]+')
+_KINDS = bytes.maketrans((digits + ascii_lowercase).encode(), b"9" * 10 + b"a" * 26)
+_ADDRESSES_PER_FIELD = 20
+_LONGEST_REMEMBERED = 200
+_OPENING_WORDS = 4
+_HIDDEN_CHARACTERS = 500
+_RECIPIENTS = ("0", "1", "2-3", "4-7", "8+")
+_EXCLAMATIONS = [f"exclamations:{n}" for n in ("none", "rare", "some", "many", "very many")]
+_BODY_MARKS = [(mark, f"mark:{mark}") for mark in ("!", "!!", "$", "%", "?", "|", '"')]
+_SUBJECT_MARKS = [(mark, f"subject:{mark}") for mark in "!$%?,"]
+_ORDERED_FIELDS = frozenset(
+    {"from", "to", "cc", "reply-to", "sender", "subject", "date", "message-id", "in-reply-to"}
+    | {"references", "mime-version", "content-type", "content-transfer-encoding", "organization"}
+    | {"content-disposition", "x-mailer", "user-agent", "x-mimeole", "thread-index", "list-id"}
+    | {"list-unsubscribe", "errors-to"}
+)
+
+CountWords = Callable[[str], Counter[str]]
+
+
+class _Body(NamedTuple):
+    text: str  # what a reader sees
+    links: list[str]
+    tagged: list[str]  # the features that are not its words
+
+
+def message_features(message: Message, count_words: CountWords) -> Counter[str]:
+    """`count_words` applies the model's word settings to a text."""
+    text, links, tagged = _read_parts(message, count_words)
+    tagged += _links(text, links) + _correspondents(message) + _habits(message, text)
+    # Subject words apart from body words: errors +9%.
+    tagged += [f"subject:{word}" for word in count_words(message.subject)]
+    bag = count_words(text)
+    # The opening words once more, as a greeting says more than its words elsewhere: errors +6%.
+    tagged += [f"start:{word}" for word in islice(bag, _OPENING_WORDS)]
+    # Exclamation marks for the number of words: errors +3%.
+    density = text.count("!") * 300 // (bag.total() + 30)
+    tagged.append(_EXCLAMATIONS[min(density.bit_length(), 4)])
+    bag.update(tagged)
+    return bag
+
+
+def _read_parts(message: Message, count_words: CountWords) -> _Body:
+    texts: list[str] = []
+    links: list[str] = []
+    tagged: list[str] = []
+    room = limits.TEXT_CHARACTERS
+    for part in parts(message):
+        text = part.text
+        # The type of each part: errors +8%.
+        tagged.append(f"mime:{part.media_type}")
+        if text is None or part.filename:
+            tagged.append(f"attachment:{part.media_type}")
+            stem, dot, extension = part.filename.rpartition(".")
+            if dot and extension.isalnum() and len(extension) <= 8:
+                tagged.append(f"attachment:.{extension.lower()}")
+            tagged += [f"attachment:{word}" for word in count_words(stem or extension)]
+        if text and room > 0:
+            if part.media_type == "text/html":
+                text, targets, hidden = html.read(text)
+                links += targets
+                if hidden:
+                    tagged.append("html:hidden")
+                if hidden and not text.strip():  # it is all there is, but it still votes apart
+                    tagged += [
+                        f"hidden:{word}" for word in count_words(hidden[:_HIDDEN_CHARACTERS])
+                    ]
+            texts.append(text[:room])
+            room -= len(text)
+    return _Body("\n".join(texts), links, tagged)
+
+
+def _links(text: str, targets: list[str]) -> list[str]:
+    text = " ".join([text, *targets])
+    tagged: list[str] = []
+    for host in map(str.lower, _URL_HOST.findall(text) if "/" in text else ()):
+        # Hosts are for users to query (errors +0%); their endings cover new hosts: errors +2%.
+        tagged += (f"url:{host}", "url:(number)" if host[-1].isdigit() else f"url:{_suffix(host)}")
+    return tagged
+
+
+def _correspondents(message: Message) -> list[str]:
+    tagged: list[str] = []
+    for name in filter(message.fields.__contains__, ("from", "to", "cc", "reply-to")):
+        value = message.header(name)
+        read = _remembered_field if len(value) <= _LONGEST_REMEMBERED else _address_field
+        own, domain = read(name, value)
+        tagged += own
+        # Whether the Message-ID was made in the sender's domain: errors +5%.
+        if domain and (message_id := first(message.fields, "message-id").lower()):
+            tagged.append("message-id:sender's" if domain in message_id else "message-id:other")
+        elif domain:
+            tagged.append("message-id:none")
+    return tagged
+
+
+def _address_field(name: str, value: str) -> tuple[list[str], str]:
+    """The features of one field, and the sender's domain if it is From and has one."""
+    tagged: list[str] = []
+    value, domain = value.lower(), ""
+    addresses = _ADDRESS.findall(value)[:_ADDRESSES_PER_FIELD]
+    # Addresses and their hosts: errors +29%.
+    for user, host in addresses:
+        tagged += (f"{name}:{host}", f"{name}:{user}@{host}")
+    if name == "to":
+        # How many recipients: errors +4%.
+        tagged.append(f"recipients:{_RECIPIENTS[min(len(addresses).bit_length(), 4)]}")
+    elif name == "from":
+        # Quotes and brackets around the sender, as in "x"x<x@x>: errors +5%.
+        tagged.append(f"from-form:{_BETWEEN_DELIMITERS.sub('x', value)[:20]}")
+    if name == "from" and addresses:
+        user, host = addresses[0]
+        domain = ".".join(host.split(".")[-2:])
+        # The sender's host, its parent domain and its ending: errors +11%.
+        tagged.append(f"from:{_suffix(host)}")
+        if domain != host:
+            tagged.append(f"from:{domain}")
+        # Where the name before the @ has digits and dots, as in a.a9: errors +2%.
+        runs = groupby(user.encode().translate(_KINDS))
+        tagged.append(f"from-user:{bytes(kind for kind, _ in runs).decode()}")
+    return tagged, domain
+
+
+_remembered_field = lru_cache(maxsize=2048)(_address_field)
+
+
+def _habits(message: Message, text: str) -> list[str]:
+    """How the message was written, whatever it is about."""
+    fields, subject = message.fields, message.subject
+    # Punctuation in the body: errors +8%.
+    tagged = [feature for mark, feature in _BODY_MARKS if mark in text]
+    # Punctuation in the subject: errors +2%.
+    tagged += [feature for mark, feature in _SUBJECT_MARKS if mark in subject]
+    # Which signs of a reply come together, as a faked one has only some: errors +6%.
+    signs = {
+        "subject": subject[:3].lower() == "re:",
+        "header": "in-reply-to" in fields or "references" in fields,
+        "quote": "\n>" in text,
+    }
+    tagged.append(f"reply:{' '.join(filter(signs.get, signs)) or 'no'}")
+    # The order of the fields, which tells the sending program: errors +5%.
+    tagged.append(f"fields:{' '.join(filter(_ORDERED_FIELDS.__contains__, fields))}")
+    # The program that claims to have sent it: errors +4%.
+    if mailer := first(fields, "x-mailer") or first(fields, "user-agent"):
+        tagged.append(f"mailer:{' '.join(words(mailer[:300])[:8])[:80]}")
+    return tagged
+
+
+def _suffix(host: str) -> str:
+    return "." + host.rpartition(".")[2]

@@ -1,1 +1,0 @@
-"""Sorting live mail: header stamping, the sorter and its mailboxes, the spamd server."""

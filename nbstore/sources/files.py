@@ -1,0 +1,158 @@
+"""Reading files, and the messages in an mbox or a pipe."""
+
+import io
+import os
+import re
+from collections.abc import Iterator
+from typing import BinaryIO, NamedTuple
+
+from isal.isal_zlib import crc32
+
+from nbstore.documents import kinds, limits
+from nbstore.documents.message import Message
+from nbstore.errors import DocumentError
+from nbstore.sources import mbox
+from nbstore.sources.items import Found, Item, Skipped, failure
+
+STANDARD_INPUT = "-"
+NOT_TEXT, DELETED, HOUSEKEEPING = "not mail or text", "marked as deleted", "index or hidden file"
+_MOZILLA_READ, _MOZILLA_DELETED = 1, 8
+
+
+class File(NamedTuple):
+    """A file that is read at once. One that `is_message` is never an mbox, and never binary."""
+
+    path: str
+    size: int
+    modified: int
+    is_message: bool = False
+
+    def read(self) -> Iterator[Found | Skipped]:
+        try:
+            data = self._contents()
+        except (OSError, DocumentError) as error:
+            yield failure(self.path, error)
+            return
+        if not self.is_message and data.find(b"\nFrom ", 12) > 0 and mbox.is_mbox(data):
+            for item in in_stream(io.BytesIO(data), self.path, self.modified):
+                yield from item.read()
+        else:
+            yield _document(self.path, data, self.modified, is_message=self.is_message)
+
+    def _contents(self) -> bytes:
+        if self.size > limits.MESSAGE_BYTES:
+            raise limits.too_large()
+        with open(self.path, "rb", buffering=0) as file:
+            return file.readall()
+
+
+class Piped(NamedTuple):
+    """One document's bytes, from something that cannot be read again."""
+
+    source: str
+    data: bytes
+
+    @property
+    def size(self) -> int:
+        return len(self.data)
+
+    def read(self) -> Iterator[Found | Skipped]:
+        yield _document(self.source, self.data, None, is_message=False)
+
+
+class Span(NamedTuple):
+    """Where in an mbox a message was found. Whoever needs it reads it again from there."""
+
+    path: str
+    offset: int
+    checksum: int
+
+    def contents(self, size: int) -> bytes:
+        with open(self.path, "rb", buffering=0) as file:
+            data = os.pread(file.fileno(), size, self.offset)
+        if crc32(data) != self.checksum:
+            raise DocumentError("its mbox was rewritten while it was being read")
+        return data
+
+
+class InMbox(NamedTuple):
+    source: str
+    size: int
+    modified: int | None
+    data: bytes | Span
+
+    def read(self) -> Iterator[Found | Skipped]:
+        try:
+            data = self.data.contents(self.size) if isinstance(self.data, Span) else self.data
+        except (OSError, DocumentError) as error:
+            yield failure(self.source, error)
+            return
+        found = _document(self.source, data, self.modified, is_message=True)
+        reason = isinstance(found, Found) and _left_behind(found.document)
+        yield Skipped(self.source, reason) if reason else found
+
+
+def in_stream(
+    stream: BinaryIO, path: str, modified: int | None = None, *, is_file: bool = False
+) -> Iterator[Item]:
+    """The messages of an mbox as `path:1`, `path:2`...; anything else as one document."""
+    head = stream.read(mbox.LOOKAHEAD)
+    if not mbox.is_mbox(head) or path.lower().endswith(".eml"):
+        yield Piped(path, head + stream.read(limits.MESSAGE_BYTES))
+        return
+
+    def item(source: str, offset: int, data: bytes | None) -> Item:
+        if data is None:
+            return failure(source, limits.too_large())
+        return InMbox(
+            source, len(data), modified, Span(path, offset, crc32(data)) if is_file else data
+        )
+
+    # A lone message has no number, so each waits until the next has been seen.
+    messages = mbox.split(stream, head)
+    waiting, number = next(messages), 0
+    for number, following in enumerate(messages, 1):
+        yield item(f"{path}:{number}", *waiting)
+        waiting = following
+    yield item(f"{path}:{number + 1}" if number else path, *waiting)
+
+
+def _document(
+    source: str, data: bytes, modified: int | None, *, is_message: bool
+) -> Found | Skipped:
+    if data.startswith(b"From ") and b"\n" not in data and b"\rFrom " in data:
+        return Skipped(source, "an mbox whose lines end in CR alone; convert them to LF", True)
+    try:
+        document = kinds.read_delivered(data) if is_message else kinds.read(data)
+    except DocumentError as error:
+        return failure(source, error)
+    return Skipped(source, NOT_TEXT) if document is None else Found(source, document, modified)
+
+
+def maildir_flags(name: str) -> str:
+    return name.partition(":2,")[2]
+
+
+def was_read(source: str, message: Message) -> bool:
+    """Whether a client has marked a message as read, in a Maildir, an mbox or Thunderbird's way."""
+    return (
+        "S" in maildir_flags(os.path.basename(source))
+        or "R" in message.header("status")
+        or bool(_mozilla_flags(message) & _MOZILLA_READ)
+    )
+
+
+def _left_behind(document: kinds.Document) -> str | None:
+    """Why a message in an mbox is no mail of the folder."""
+    if not isinstance(document, Message):
+        return None
+    # Thunderbird keeps a moved or deleted message, marked, until it compacts the folder.
+    if _mozilla_flags(document) & _MOZILLA_DELETED:
+        return DELETED
+    is_index = "x-imap" in document.fields and "FOLDER INTERNAL" in document.subject
+    return HOUSEKEEPING if is_index else None
+
+
+def _mozilla_flags(message: Message) -> int:
+    flags = message.header("x-mozilla-status")
+    return int(flags, 16) if flags and re.fullmatch("[0-9a-fA-F]{4}", flags) else 0

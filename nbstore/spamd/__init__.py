@@ -1,0 +1,1 @@
+"""spamd's protocol, for spamc and mail servers: connections, requests and replies."""

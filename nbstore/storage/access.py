@@ -1,0 +1,135 @@
+"""How nbstore's own code reaches a model."""
+
+from collections.abc import Collection, Generator, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+from typing import Any
+
+from sqlalchemy import Table
+
+from nbstore.ledger.batch import Batch
+from nbstore.ledger.entry import Entry, Outcome
+from nbstore.ledger.precedence import Rule
+from nbstore.names import checked
+from nbstore.storage import entries, learning, opening, reports, rows, withheld
+from nbstore.storage import model as models
+from nbstore.storage.database import Database
+from nbstore.storage.model import Model
+from nbstore.storage.transaction import Query, Row, Transaction
+
+
+class Session:
+    """One transaction on one model."""
+
+    def __init__(self, transaction: Transaction, name: str, *, must_exist: bool) -> None:
+        self.transaction, self._name, self._must_exist = transaction, name, must_exist
+
+    @cached_property
+    def model(self) -> Model:
+        """The model as it was when the session first asked for it."""
+        model = models.load(self.transaction, self._name)
+        return model.required() if self._must_exist else model
+
+    def resume(self, model: Model) -> bool:
+        """Take an earlier snapshot for `model`, unless something has been written since."""
+        if is_current := models.version(self.transaction, self._name) == model.version:
+            self.model = model
+        return is_current
+
+    def rows(self, query: Query, /, **parameters: Any) -> list[Row]:
+        """The rows of a query, in which `in_model` means this model."""
+        return self.transaction.rows(query, model=self.model.id, **parameters)
+
+    def value(self, query: Query, /, **parameters: Any) -> Any:
+        return self.transaction.value(query, model=self.model.id, **parameters)
+
+    def run(self, query: Query, /, **parameters: Any) -> Any:
+        return self.transaction.run(query, model=self.model.id, **parameters)
+
+    def put(self, table: Table, values: Iterable[Row]) -> None:
+        """Insert or replace rows, given without the model's id."""
+        rows.put(self.transaction, table, self.model.id, values)
+
+    def delete(self, table: Table, keys: Iterable[Row]) -> None:
+        rows.delete(self.transaction, table, self.model.id, keys)
+
+    def learn(self, batch: Batch, rule: Rule = Rule.USUAL) -> list[Outcome]:
+        """Apply a batch to the ledger and the counts, and say what became of each entry."""
+        outcomes = learning.learn(self.transaction, self.model, batch, rule)
+        del self.model
+        return outcomes
+
+    def preview(self, batch: Batch, rule: Rule = Rule.USUAL) -> list[Outcome]:
+        """What `learn` would answer, even for a batch whose features have not been read."""
+        outcomes = learning.plan(self.transaction, self.model, batch, rule).outcomes
+        return [Outcome.LEARNED if outcome is Outcome.UNREAD else outcome for outcome in outcomes]
+
+    def wanting_features(self, new: Sequence[Entry]) -> set[str]:
+        """The ids of those entries that cannot be learned unless their features are read."""
+        return learning.wanting_features(self.transaction, self.model, new)
+
+    def withhold(self, labels: Mapping[str, Collection[str]]) -> None:
+        """For each id, say anew which categories only a correction may give it."""
+        withheld.replace(self.transaction, self.model, labels)
+
+    def entries(self, ids: Collection[str], *, features: bool = True) -> dict[str, Entry]:
+        return entries.find(self.transaction, self.model, ids, features=features)
+
+    def all_entries(self) -> Iterator[Entry]:
+        return entries.every(self.transaction, self.model)
+
+    def count_rows(self, features: Collection[str] | None) -> Iterable[Row]:
+        """Each feature, category id and `COUNTS` of these features, or of all."""
+        return reports.count_rows(self.transaction, self.model, features)
+
+    def documents_with(self, features: Collection[str]) -> dict[str, dict[str, int]]:
+        """For each known feature, how many documents have it in each category that has seen it."""
+        return reports.documents_with(self.transaction, self.model, features)
+
+
+class Access:
+    """One model of an open database. With `create`, the first write makes a missing model."""
+
+    def __init__(self, database: Database, name: str, *, create: bool) -> None:
+        self.database, self.name, self._create = database, checked("model", name), create
+
+    @property
+    def timeout(self) -> float:
+        return self.database.timeout
+
+    def model(self) -> Model:
+        with self.database.connect() as transaction:
+            return Session(transaction, self.name, must_exist=not self._create).model
+
+    @contextmanager
+    def reading(self) -> Iterator[Session]:
+        """One snapshot. It never waits for a writer."""
+        with self.database.read() as transaction:
+            yield Session(transaction, self.name, must_exist=not self._create)
+
+    @contextmanager
+    def writing(self) -> Iterator[Session]:
+        """One transaction, as the model's only writer."""
+        with self.writing_models(self.name) as transaction:
+            session = Session(transaction, self.name, must_exist=not self._create)
+            if not session.model.id:
+                session.model = models.create(transaction, self.name)
+            yield session
+
+    @contextmanager
+    def writing_models(self, *names: str) -> Iterator[Transaction]:
+        with self.database.write(*(checked("model", name) for name in names)) as transaction:
+            # A newer release may have upgraded the store since it was opened.
+            opening.require_current(self.database.name, transaction.value(opening.stored_revision))
+            yield transaction
+
+    def learn(self, batch: Batch, rule: Rule = Rule.USUAL) -> list[Outcome]:
+        if not batch.entries:
+            return []
+        batch.close()  # before the transaction, which other writers may be waiting for
+        with self.writing() as session:
+            return session.learn(batch, rule)
+
+    def user_query(self, sql: str) -> Generator[Row]:
+        """Run a user's SELECT, refusing any write. The first row has the column names."""
+        return self.database.user_query(sql)

@@ -1,0 +1,180 @@
+"""`auto` against a plain reading of docs/methods.md, on categories of uneven size."""
+
+from collections import Counter
+from math import exp, isqrt, log, sqrt
+from statistics import pstdev
+
+import pytest
+
+from nbstore import Classifier, Store
+
+LEARNED = {
+    "spam": [
+        "cheap cheap pills now subject:offer from:x.example",
+        "cheap loan start:dear to:me mime:text/html url:x.example",
+    ],
+    "ham": [
+        "lunch now subject:lunch from:a.example to:me",
+        "minutes of the the lunch start:hi mime:text/plain",
+        "cheap lunch subject:offer from:a.example",
+        "agenda",
+        "the agenda for lunch now url:a.example start:dear",
+    ],
+    "travel": ["cheap flight subject:flight", "flight hotel hotel hotel now", "the hotel"],
+}
+ASKED = [
+    "cheap pills lunch unknown subject:offer from:a.example url:x.example",
+    "cheap start:dear start:hi to:me mime:text/html mime:text/plain subject:lunch from:x.example",
+    "the cheap hotel hotel now",
+]
+
+
+class Counted:
+    """Each feature's `weight` in each category, scaled to a mean of 1 a presence."""
+
+    def __init__(self, learned):
+        self.sizes = {name: len(texts) for name, texts in learned.items()}
+        self.weight = {name: Counter() for name in learned}
+        self.documents, self.occurrences = Counter(), Counter()
+        for name, texts in learned.items():
+            for bag in (Counter(text.split()) for text in texts):
+                self.weight[name].update({f: isqrt(4096**2 // len(bag)) for f in bag})
+                self.documents.update(bag.keys())
+                self.occurrences.update(bag)
+        total = sum(weights.total() for weights in self.weight.values())
+        self.share = {name: weights.total() / total for name, weights in self.weight.items()}
+        for weights in self.weight.values():
+            for feature in weights:
+                weights[feature] *= self.documents.total() / total
+
+    def known(self, text):
+        return set(text.split()) & self.documents.keys()
+
+
+def spam_score(learned, text):
+    rest = [each for name, texts in learned.items() if name != "spam" for each in texts]
+    counted = Counted({"spam": learned["spam"], "ham": rest})
+    ps, ph = (max(2 * counted.share[side], 1e-9) for side in ("spam", "ham"))
+    sums = Counter()
+    for feature in counted.known(text):
+        ws, wh = counted.weight["spam"][feature], counted.weight["ham"][feature]
+        odds = log((ws + 0.075 * ps**0.25) / (wh + 0.075 * ph**0.25) * ph / ps)
+        tag = feature.partition(":")[0] if ":" in feature else ""
+        group = "words" if tag in ("", "start", "to", "mime") else "header"
+        sums[group, odds > 0] += abs(odds) / 3 if tag == "subject" else abs(odds)
+    words, header = (
+        log((5 + sums[group, True] * ps**-0.2) / (5 + sums[group, False] * ph**-0.2))
+        for group in ("words", "header")
+    )
+    votes = words + 2 * header if any(group == "header" for group, _ in sums) else 1.5 * words
+    ns, nh = counted.sizes["spam"], counted.sizes["ham"]
+    doubt = 0.46 + 1.6 * sqrt(1 / nh + 1 / ns) + 0.03 * log(ns / nh) ** 2
+    return 1 / (1 + exp(-votes / doubt))
+
+
+def topic_scores(learned, text):
+    counted, count = Counted(learned), len(learned)
+    totals, all_importance = dict.fromkeys(learned, 0.0), 0.0
+    for feature in counted.known(text):
+        documents = counted.documents[feature]
+        weights = {name: counted.weight[name][feature] for name in learned}
+        rates = [weights[name] / counted.share[name] for name in learned]
+        importance = sum(rate**2 for rate in rates) / sum(rates) ** 2
+        importance *= counted.occurrences[feature] ** 0.25 * sqrt(sum(weights.values()) / documents)
+        importance *= 2 if feature.startswith("subject:") else 1
+        all_importance += importance
+        for name, share in counted.share.items():
+            points = log(1 + 5 * weights[name] / sqrt(documents * share))
+            totals[name] += importance * (points - 0.35 * log(share + 0.1 / count))
+    novelty = 0.01 + len(counted.documents) / counted.documents.total()
+    noise = 0.43 * (1 - 2 / count) * pstdev(totals.values())
+    noise += 1.3 * novelty**0.75 * sqrt(all_importance)
+    gaps = {name: (total - max(totals.values())) / noise for name, total in totals.items()}
+    return shares({name: exp(gap / sqrt(1 + (gap / 30) ** 2)) for name, gap in gaps.items()})
+
+
+def shares(values, of=1):
+    return {name: of * value / sum(values.values()) for name, value in values.items()}
+
+
+def expected_scores(learned, text):
+    if "spam" not in learned:
+        return topic_scores(learned, text)
+    spam = spam_score(learned, text)
+    others = topic_scores(learned, text) if len(learned) > 2 else {"ham": 1, "spam": 0}
+    del others["spam"]
+    return {"spam": spam, **shares(others, of=1 - spam)}
+
+
+def classifier_of(store, learned):
+    store.learn_many((text.split(), name) for name, texts in learned.items() for text in texts)
+    return Classifier(store)
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        {"ham": "ham", "spam": "spam"},
+        {"ham": "ham", "spam": "spam", "travel": "travel"},
+        {"ham": "ham", "travel": "travel"},
+        {"ham": "ham", "offers": "spam", "travel": "travel"},
+    ],
+    ids=" ".join,
+)
+def test_the_scores_are_those_of_the_docs(store, names):
+    learned = {name: LEARNED[like] for name, like in names.items()}
+    classifier = classifier_of(store, learned)
+    for text in ASKED:
+        found = classifier.classify(text.split()).scores
+        assert found == pytest.approx(expected_scores(learned, text), abs=1e-12)
+
+
+@pytest.mark.parametrize("empty", ["spam", "ham"])
+def test_a_side_may_have_only_empty_documents(store, empty):
+    learned = {"ham": LEARNED["ham"], "spam": LEARNED["spam"], empty: [""]}
+    found = classifier_of(store, learned).classify(ASKED[0].split()).scores["spam"]
+    assert found == pytest.approx(spam_score(learned, ASKED[0]), rel=1e-9)
+
+
+def test_a_clue_of_spam_is_its_log_odds(store):
+    classifier = classifier_of(store, {"spam": ["a b from:x c"], "ham": ["d e from:y f"]})
+    clues = classifier.explain(["a", "b", "d", "from:x", "from:y"]).features
+    odds = log(1.075 / 0.075)
+    expected = {"a": odds, "b": odds, "d": -odds, "from:x": odds, "from:y": -odds}
+    assert {clue.feature: clue.influence for clue in clues} == pytest.approx(expected)
+
+
+def test_a_clue_of_spam_among_topics_is_set_against_the_best_of_them(store):
+    classifier = classifier_of(store, {"spam": ["a b"], "ham": ["c d"], "travel": ["e f"]})
+    (clue,) = classifier.explain(["a"]).features
+    ps, ph = 2 / 3, 4 / 3
+    assert clue.influence == pytest.approx(log((1 + 0.075 * ps**0.25) / (0.075 * ph**0.25) * 2))
+
+
+@pytest.mark.parametrize(
+    ("names", "cutoffs"),
+    [
+        (("ham", "spam"), (0.8, 0.96)),
+        (("ham", "spam", "travel"), (0.92, 0.96, 0.92)),
+        (("ham", "travel"), (0.92, 0.92)),
+    ],
+)
+def test_the_usual_cutoffs(names, cutoffs):
+    with Store(":memory:") as store:
+        classifier = classifier_of(store, {n: [f"{n} a", *names, "b", "c", "d"] for n in names})
+        for name, cutoff in zip(names, cutoffs, strict=True):
+            assert (
+                classifier.classify([name]).reason == f"the score of {name} is not above {cutoff}"
+            )
+
+
+def test_a_category_needs_five_documents_to_be_sure():
+    words = "flight hotel gate seat"
+    with Store(":memory:") as store:
+        classifier = classifier_of(store, {"ham": ["lunch at noon"] * 5, "travel": [words] * 4})
+        verdict = classifier.classify(words)
+        assert verdict.score > 0.99 and "too few documents of travel" in verdict.reason
+        store.learn(words, "travel")
+        assert classifier.classify(words).category == "travel"
+        store.configure({"minimum.auto.travel": classifier.classify(words).score})
+        assert classifier.classify(words).category is None
