@@ -161,7 +161,7 @@ def test_a_clue_of_spam_among_topics_is_set_against_the_best_of_them(store):
 )
 def test_the_usual_cutoffs(names, cutoffs):
     with Store(":memory:") as store:
-        classifier = classifier_of(store, {n: [f"{n} a", *names, "b", "c", "d"] for n in names})
+        classifier = classifier_of(store, {n: [f"{n} a", *names, n, n, "d"] for n in names})
         for name, cutoff in zip(names, cutoffs, strict=True):
             assert (
                 classifier.classify([name]).reason == f"the score of {name} is not above {cutoff}"
