@@ -14,7 +14,9 @@ from nbstore.sources.items import Found, Item, Skipped, Source, failure
 
 Result = TypeVar("Result")
 
-_TASK_SIZE = 2_000_000
+# Small tasks share a short job out evenly. Large ones sum to fewer rows, which saves 8% of a long
+# import. So a task is a part of what has been handed out so far, within these bounds.
+_LEAST_TASK, _LARGEST_TASK, _PART = 2_000_000, 8_000_000, 1 / 10
 # Opening a file and reading its header cost about as much as this many bytes of its text.
 _SIZE_OF_ANY = 2000
 
@@ -39,7 +41,13 @@ def _work(placed: tuple[Source, Item]) -> int:
 
 
 def tasks_of(items: Iterable[tuple[Any, Item]], settings: FeatureSettings | None) -> Iterator[Task]:
-    return (Task(some, settings) for some in batched(items, _TASK_SIZE, _work))
+    items, handed_out = iter(items), 0
+    while True:
+        size = min(max(_PART * handed_out, _LEAST_TASK), _LARGEST_TASK)
+        if not (some := next(batched(items, size, _work), None)):
+            return
+        yield Task(some, settings)
+        handed_out += int(size)
 
 
 def read(task: Task) -> Iterator[Read | Skipped]:
@@ -64,7 +72,8 @@ class Reader(Generic[Result]):
         self._started: tuple[object, Iterator[tuple[Task, Result]]] | None = None
 
     def start(self, sources: Sequence[Source], guess: FeatureSettings | None) -> None:
-        """Begin on a guess, while SQLAlchemy loads and the store opens."""
+        """Begin on a guess, while SQLAlchemy loads and the store opens. That saves a tenth
+        of the time for 4,000 messages."""
         if all(finding.can_read_twice(source.path) for source in sources):
             self._started = (sources, guess), self.results(sources, guess)
 

@@ -85,7 +85,7 @@ def test_an_mbox_that_is_rewritten_meanwhile_teaches_no_mangled_message(store, t
 def test_a_chunk_with_a_vast_vocabulary_is_written_in_several_turns(store, root, monkeypatch):
     write_folders(root, 40)
     monkeypatch.setattr(sums, "MOST_ROWS", 50)
-    monkeypatch.setattr(reading, "_TASK_SIZE", 10_000)
+    monkeypatch.setattr(reading, "_LARGEST_TASK", 10_000)
     assert counts(import_folders(store, root, workers=1)) == (80, 0, 0, 0)
     assert store.stats().generation > 4 and store.check().ok
 
