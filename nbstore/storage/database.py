@@ -22,7 +22,7 @@ class Database(ABC):
     driver_error: type[Exception]
     begin_read: str
     begin_write: str
-    # Whether to keep a connection out of the pool, whose bookkeeping is a twentieth of a verdict.
+    # Whether to keep a connection out of the pool, whose bookkeeping is 6% of a warm verdict.
     keeps_spare = False
 
     def __init__(self, engine: Engine, *, owns_engine: bool, timeout: float) -> None:
