@@ -83,13 +83,36 @@ forgotten = Table(
     sqlite_with_rowid=False,
 )
 
-# Labels that only a correction may give. An empty category stands for every one.
+# Labels that this origin and weaker ones must not give. An empty category stands for every one.
 withheld = Table(
     "nbstore_withheld",
     metadata,
     Column("model_id", Integer, primary_key=True),
     Column("id", Key, primary_key=True),
     Column("category", Key, primary_key=True),
+    Column("origin", Key, primary_key=True),
+    sqlite_with_rowid=False,
+)
+
+# Documents whose label is in doubt, and the group with which each is to be reviewed.
+unreviewed = Table(
+    "nbstore_unreviewed",
+    metadata,
+    Column("model_id", Integer, primary_key=True),
+    Column("id", Key, primary_key=True),
+    Column("review_with", Text, nullable=False),
+    sqlite_with_rowid=False,
+)
+
+senders = Table(
+    "nbstore_senders",
+    metadata,
+    Column("model_id", Integer, primary_key=True),
+    Column("address", Key, primary_key=True),
+    Column("sent_from", BigInteger, nullable=False),
+    Column("wrote_to", BigInteger, nullable=False),
+    Column("rescued", BigInteger, nullable=False),
+    Column("junked", BigInteger, nullable=False),
     sqlite_with_rowid=False,
 )
 
@@ -110,6 +133,9 @@ places = Table(
     Column("place", Key, primary_key=True),
     Column("id", Key, nullable=False),
     Column("flags", Integer, nullable=False),
+    Column("modified", BigInteger, nullable=False, server_default="0"),
+    Column("size", BigInteger, nullable=False, server_default="0"),
+    Column("awaited", Text),
     sqlite_with_rowid=False,
 )
 
@@ -133,6 +159,27 @@ agenda = Table(
     sqlite_with_rowid=False,
 )
 
+# What the user has asked a watcher to do about a message.
+requests = Table(
+    "nbstore_requests",
+    metadata,
+    Column("model_id", Integer, primary_key=True),
+    Column("mailbox", Integer, primary_key=True),
+    Column("id", Key, primary_key=True),
+    Column("request", Key, primary_key=True),
+    sqlite_with_rowid=False,
+)
+
+# The messages whose corrections await the user's word.
+held = Table(
+    "nbstore_held",
+    metadata,
+    Column("model_id", Integer, primary_key=True),
+    Column("mailbox", Integer, primary_key=True),
+    Column("id", Key, primary_key=True),
+    sqlite_with_rowid=False,
+)
+
 journal = Table(
     "nbstore_journal",
     metadata,
@@ -150,4 +197,8 @@ journal = Table(
     Column("reason", Text, nullable=False),
     Column("sender", Text, nullable=False),
     Column("subject", Text, nullable=False),
+    Column("clues", Text),
+    Column("origin", Text),
+    Column("former_category", Text),
+    Column("former_origin", Text),
 )

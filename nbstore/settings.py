@@ -1,6 +1,7 @@
 """A model's stored settings."""
 
 import math
+import re
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import asdict
 from functools import cached_property
@@ -8,7 +9,7 @@ from typing import Any, NamedTuple
 
 from nbstore.documents.feature_settings import FeatureSettings
 from nbstore.errors import UsageError
-from nbstore.methods import METHODS, THRESHOLD, cutoff_key
+from nbstore.methods import METHODS, MINIMUM, THRESHOLD, cutoff_key
 from nbstore.names import checked
 
 
@@ -32,6 +33,17 @@ def _word_list(value: Any) -> list[str]:
     return sorted(set(text.encode().decode().replace(",", " ").replace("\0", " ").split()))
 
 
+def _senders(value: Any) -> list[str]:
+    """Addresses and domains, however people write "anyone at": @example.org, *.example.org."""
+    return sorted(
+        {re.sub(r"\A\*?[@.]", "", word.lower().strip("<>;")) for word in _word_list(value)}
+    )
+
+
+def _are_senders(names: list[str]) -> bool:
+    return all(re.fullmatch(r"([^@]+@)?[\w-]+(\.[\w-]+)+", name) for name in names)
+
+
 def _one_of(choices: Collection[str]) -> _Kind:
     return _Kind("one of " + ", ".join(choices), str, choices.__contains__)
 
@@ -45,6 +57,7 @@ _KINDS = {
     "min_count": _Kind("a whole number from 1 to 1000000000", _whole, lambda n: 1 <= n <= 10**9),
     "strength": _SMOOTHING,
     "assumed": _Kind("a number between 0 and 1", float, lambda x: 1e-10 <= x < 1),
+    "allow": _Kind("a list of addresses and domains", _senders, _are_senders),
     "min_length": _LENGTH,
     "max_length": _LENGTH,
     "digits": _Kind("true or false", _yes_or_no),
@@ -63,7 +76,7 @@ SCORING_DEFAULTS: dict[str, Any] = {
     "assumed": 0.5,
 }
 FEATURE_DEFAULTS: dict[str, Any] = {**asdict(FeatureSettings()), "stop_words": []}
-DEFAULTS: dict[str, Any] = {"method": "auto", **SCORING_DEFAULTS, **FEATURE_DEFAULTS}
+DEFAULTS: dict[str, Any] = {"method": "auto", **SCORING_DEFAULTS, "allow": [], **FEATURE_DEFAULTS}
 
 
 def _kind_of(key: str) -> _Kind:
@@ -126,6 +139,15 @@ class Settings:
         """The category of each folder that has one set; "" leaves a folder out."""
         keys = (key for key in self.stored if key.startswith("folder."))
         return {key.removeprefix("folder."): self[key] for key in keys}
+
+    @cached_property
+    def allow(self) -> frozenset[str]:
+        return frozenset(self["allow"])
+
+    def unmatched_cutoffs(self, categories: Collection[str]) -> list[str]:
+        """The cut-offs that name none of these categories."""
+        keys = (key for key in self.stored if key.startswith((f"{THRESHOLD}.", f"{MINIMUM}.")))
+        return [key for key in keys if key.split(".", 2)[2] not in categories]
 
     def features_unlike(self, other: "Settings") -> str:
         """The feature settings in which the two differ, as a list in words, or ""."""

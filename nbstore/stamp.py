@@ -32,6 +32,8 @@ def header_for(verdict: Verdict | None) -> bytes:
     if verdict.best not in (None, verdict.category):
         fields.append(f"best={quote(verdict.best or '', safe='')}")
     fields += [f"score={verdict.score:.4f}", f"method={verdict.method}"]
+    if verdict.spared:
+        fields.append(f"reason={verdict.spared}")
     return f"X-NBStore: {'; '.join(fields)}".encode()
 
 

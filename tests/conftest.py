@@ -1,12 +1,16 @@
 import itertools
 import os
+import shutil
+import sys
+import time
+from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 from nbstore import Store
 from scripts.servers import postgres as cluster
-from tests.support import missing
+from tests.support import SAMPLE, missing
 
 settings.register_profile(
     "seeded",
@@ -70,3 +74,21 @@ def db(new_db):
 def store(db):
     with Store(db) as opened:
         yield opened
+
+
+@pytest.fixture
+def later(monkeypatch):
+    """Put the clock of this process forward by so many hours."""
+
+    def advance(hours):
+        clock = time.time_ns
+        monkeypatch.setattr(time, "time_ns", lambda: clock() + int(hours * 3600e9))
+
+    return advance
+
+
+@pytest.fixture
+def sample(tmp_path, monkeypatch):
+    """Work in a copy of the sample folder, with `nbstore` on the PATH."""
+    monkeypatch.chdir(shutil.copytree(SAMPLE, tmp_path / "sample"))
+    monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}:{os.environ['PATH']}")

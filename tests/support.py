@@ -20,6 +20,7 @@ from nbstore.documents.kinds import as_document
 
 ROOT = Path(__file__).parent.parent
 SHARED = ROOT.parent / "shared"
+SAMPLE = ROOT / "scripts/sample"
 NBSTORE = [sys.executable, "-m", "nbstore"]
 
 WORDS = {

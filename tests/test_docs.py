@@ -3,17 +3,14 @@
 import csv
 import os
 import re
-import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
 from nbstore import NaiveBayes, import_folders
-from tests.support import ROOT, program
+from tests.support import ROOT, SAMPLE, program
 
-SAMPLE = ROOT / "scripts/sample"
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
@@ -21,12 +18,6 @@ def blocks(page, language):
     found = re.findall(rf"^```{language}\n(.*?)^```", (ROOT / page).read_text(), re.M | re.S)
     assert found
     return found
-
-
-@pytest.fixture
-def sample(tmp_path, monkeypatch):
-    monkeypatch.chdir(shutil.copytree(SAMPLE, tmp_path / "sample"))
-    monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}:{os.environ['PATH']}")
 
 
 @pytest.mark.parametrize("page", ["README.md", "docs/python.md"])

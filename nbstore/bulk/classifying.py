@@ -2,9 +2,10 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
+from itertools import chain
+from typing import TYPE_CHECKING, NamedTuple
 
-from nbstore.bulk.reading import Reader, Task, read
+from nbstore.bulk.reading import Reader, Task, features_of
 from nbstore.bulk.workers import Workers
 from nbstore.classifiers.numbered import NumberedBags
 from nbstore.classifiers.verdict import Verdict
@@ -51,22 +52,33 @@ class Classification:
         from nbstore.classifiers.classifier import judge_of
 
         judge, settings = judge_of(classifier), classifier.store.settings.features
-        for _, (sources, bags) in self._reader.results(self._sources, settings):
-            verdicts = iter(judge.verdicts_on_bags(bags, settings))
+        for _, (sources, senders, bags) in self._reader.results(self._sources, settings):
+            verdicts = iter(judge.verdicts_on_bags(bags, senders, settings))
             for source in sources:
                 yield source if isinstance(source, Skipped) else (source, next(verdicts))
 
 
-def _extract(task: Task) -> tuple[list[str | Skipped], NumberedBags]:
+class _Extracted(NamedTuple):
+    sources: list[str | Skipped]
+    senders: list[str | None]
+    bags: NumberedBags
+
+
+def _extract(task: Task) -> _Extracted:
     """Runs in a worker."""
     sources: list[str | Skipped] = []
+    senders: list[str | None] = []
 
-    def bags() -> Iterator[Bag]:
-        for each in read(task):
-            if isinstance(each, Skipped):
-                sources.append(each)
+    def bags(settings: FeatureSettings) -> Iterator[Bag]:
+        for found in chain.from_iterable(item.read() for _, item in task.items):
+            if isinstance(found, Skipped):
+                sources.append(found)
+            elif isinstance(bag := features_of(found, settings), Skipped):
+                sources.append(bag)
             else:
-                sources.append(each.found.source)
-                yield each.bag or {}
+                sources.append(found.source)
+                senders.append(found.document.sender)
+                yield bag
 
-    return sources, NumberedBags(bags())
+    assert task.settings is not None
+    return _Extracted(sources, senders, NumberedBags(bags(task.settings)))

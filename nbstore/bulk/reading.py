@@ -30,12 +30,6 @@ class Task(NamedTuple):
         return sum(map(_work, self.items))
 
 
-class Read(NamedTuple):
-    position: int  # of its item in the task; an item may give several documents
-    found: Found
-    bag: Bag | None
-
-
 def _work(placed: tuple[Source, Item]) -> int:
     return _SIZE_OF_ANY + placed[1].size
 
@@ -50,18 +44,11 @@ def tasks_of(items: Iterable[tuple[Any, Item]], settings: FeatureSettings | None
         handed_out += int(size)
 
 
-def read(task: Task) -> Iterator[Read | Skipped]:
-    for position, (_, item) in enumerate(task.items):
-        for found in item.read():
-            if isinstance(found, Skipped):
-                yield found
-                continue
-            try:
-                bag = None if task.settings is None else extract(found.document, task.settings)
-            except DocumentError as error:
-                yield failure(found.source, error)
-            else:
-                yield Read(position, found, bag)
+def features_of(found: Found, settings: FeatureSettings) -> Bag | Skipped:
+    try:
+        return extract(found.document, settings)
+    except DocumentError as error:
+        return failure(found.source, error)
 
 
 class Reader(Generic[Result]):

@@ -1,7 +1,7 @@
 """What became of the documents of an import."""
 
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from typing import NamedTuple
 
 from nbstore.ledger.entry import Entry, Outcome
@@ -25,7 +25,10 @@ class Clash(NamedTuple):
 
 @dataclass
 class Summary:
-    """What an import did. `failures` and `clashes` list the first hundred of each."""
+    """What an import did. `failures` and `clashes` list the first hundred of each.
+
+    `spam_folders` were not learned as ham, since most of their mail looks like spam.
+    """
 
     learned: int = 0
     known: int = 0
@@ -36,6 +39,12 @@ class Summary:
     reasons: Counter[str] = field(default_factory=Counter)
     failures: list[Skipped] = field(default_factory=list)
     clashes: list[Clash] = field(default_factory=list)
+    spam_folders: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        # By folder: the mail that might be spam, and how much of it looks so.
+        self.in_doubt, self.like_spam = Counter[str](), Counter[str]()
 
     def note_skipped(self, skipped: Skipped) -> None:
         self.skipped += 1
@@ -44,11 +53,25 @@ class Summary:
             self.failures.append(skipped._replace(source=shown(skipped.source)))
 
     def note(self, entry: Entry, outcome: Outcome) -> None:
+        if folder := entry.review_with:
+            self.in_doubt[folder] += 1
+            self.like_spam[folder] += outcome in (Outcome.LIKE_SPAM, Outcome.DISPUTED)
         if name := _COUNTED.get(outcome):
             setattr(self, name, getattr(self, name) + 1)
             self.categories[entry.category] += 1
         else:
             self.note_skipped(Skipped(entry.source or "", str(outcome)))
+
+    def note_withdrawn(self, entry: Entry, folder: str, *, was_new: bool) -> None:
+        """A document that has been noted as learned or known, and was then taken back."""
+        self.learned -= was_new
+        self.known -= not was_new
+        self.categories -= Counter([entry.category])
+        self.like_spam[folder] += 1
+        self.note_skipped(Skipped(entry.source or "", str(Outcome.LIKE_SPAM)))
+
+    def as_dict(self) -> dict[str, object]:
+        return {each.name: getattr(self, each.name) for each in fields(self)}
 
     def note_copy(self, entry: Entry, kept_by: str) -> None:
         """A document that this import has met before, under the category `kept_by`."""

@@ -70,10 +70,13 @@ class HeldOut:
             bag = entry.bag()
             features.fromlist(list(map(self._numbers.__getitem__, bag)))
             occurrences.fromlist(list(bag.values()))
-            facts.append((positions[entry.category], len(bag), weight_of(bag)))
+            facts.append((positions[entry.category], len(bag), weight_of(bag, entry.origin)))
         self._features, self._occurrences = np.asarray(features), np.asarray(occurrences)
         self._category, self._size, self._weight = np.array(facts, np.int64).reshape(-1, 3).T
         self._start = np.cumsum(self._size) - self._size
+
+    def __len__(self) -> int:
+        return len(self._size)
 
     def each_alone(
         self, chosen: Sequence[int], candidates: Sequence[Settings]

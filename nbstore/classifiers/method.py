@@ -86,7 +86,9 @@ class Method(ABC):
             decision = self.decide(scores, leaders[0])
         category, why = (None, decision) if isinstance(decision, str) else (names[decision], None)
         values = dict(zip(names, scores.values, strict=True))
-        return Verdict(category, names[leaders[0]], values, method, why, self.spam), scores
+        return Verdict(
+            category, names[leaders[0]], values, method, why, spam_category=self.spam
+        ), scores
 
 
 @cache

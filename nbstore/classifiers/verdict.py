@@ -15,6 +15,7 @@ class Verdict:
     scores: dict[str, float]
     method: str
     reason: str | None = None
+    spared: str | None = None  # `allowed` or `correspondent`, where it would have been spam
     spam_category: str = field(default=SPAM, repr=False, compare=False)  # the model's name for it
 
     @property

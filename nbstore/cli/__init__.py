@@ -2,6 +2,7 @@
 
 import gc
 import os
+import signal
 import sys
 from importlib import import_module
 from typing import NoReturn
@@ -20,6 +21,7 @@ _COMMANDS = {
     "classify": "classify",
     "filter": "classify",
     "watch": "watch",
+    "status": "status",
     "journal": "journal",
     "serve": "serve",
     "evaluate": "evaluate",
@@ -66,7 +68,11 @@ def nbstore() -> None:
 def main() -> NoReturn:
     # Importing and counting make many objects and no garbage; so does the interpreter's exit.
     gc.set_threshold(200_000)
-    code = run(sys.argv[1:])
+    try:
+        code = run(sys.argv[1:])
+        signal.signal(signal.SIGINT, signal.SIG_IGN)
+    except KeyboardInterrupt:  # a second one, while the first was being reported
+        code = 130
     gc.freeze()
     sys.exit(code)
 

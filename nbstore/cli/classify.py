@@ -49,8 +49,7 @@ def classify_command(
       nbstore classify --explain --text "cheap pills"
     """
     from nbstore.classifiers.verdict import Explanation
-    from nbstore.sources.files import STANDARD_INPUT
-    from nbstore.sources.items import Skipped, shown
+    from nbstore.sources.items import STANDARD_INPUT, Skipped, shown
 
     if text is None:
         results = _of_paths(list(paths) or [STANDARD_INPUT], explain, workers, scoring)
@@ -108,6 +107,8 @@ def _print_json(source: str, verdict: "Verdict", explanation: "Explanation | Non
     }
     if verdict.reason:
         line["reason"] = verdict.reason
+    if verdict.spared:
+        line["spared"] = verdict.spared
     if explanation:
         line |= {key: getattr(explanation, key) for key in ("features", "overlap", "log_scores")}
     say_json(line)

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from nbstore.cli import options
-from nbstore.cli.output import say, say_json
+from nbstore.cli.output import complain, say, say_json
 from nbstore.documents.charsets import decode
 from nbstore.errors import DocumentError, UsageError
 from nbstore.settings import Settings
@@ -34,7 +34,7 @@ def config_command(
     \b
     Scoring:   method, alpha, prior, min_count, strength, assumed
     Cut-offs:  threshold.METHOD.CATEGORY, minimum.fisher.CATEGORY, minimum.auto.CATEGORY
-    Folders:   folder.FOLDER
+    Mail:      folder.FOLDER, allow
     Features:  min_length, max_length, digits, stop_words, lemmatize (before learning only)
 
     \b
@@ -54,11 +54,15 @@ def config_command(
         if "\0" in text:
             raise DocumentError(f"{shown(stop_words_file)} is not text; give a list of words")
         values["stop_words"] = [line.partition("#")[0] for line in text.splitlines()]
+    from nbstore.watching.status import advice_on_stored_settings
+
     if new:
         Settings().changed(values)  # a slip must not leave a store behind
     store = options.open_store(create=new)
     if values or new:
         store.configure(values)
+    for advice in advice_on_stored_settings(store):
+        complain(advice)
     settings = store.settings.values
     if as_json:
         say_json(settings)

@@ -58,7 +58,7 @@ def _show(lines: list["Decision"], as_json: bool) -> None:
             line.target or line.folder,
             line.category,
             line.score and round(line.score, 4),
-            line.reason,
+            ": ".join(filter(None, [line.reason, ", ".join(line.clues)])),
             line.sender[:40],
             line.subject[:80],
         ]
@@ -71,27 +71,33 @@ def _show(lines: list["Decision"], as_json: bool) -> None:
 
 
 @journal_command.command("undo")
-@click.option("--since", type=Moment(), required=True, help="Undo the moves from then on.")
+@click.option("--since", type=Moment(), required=True, help="Undo what happened from then on.")
+@click.option("--folder", metavar="FOLDER", help="Only what was moved to it or learned from it.")
 @click.option("--dry-run", is_flag=True, help="Show what would be put back.")
 @login_options
 @options.json_option
 @options.store_options
-def undo_command(since: datetime, dry_run: bool, as_json: bool, **login: Any) -> None:
-    """Put what `watch` has moved back in the inbox. This teaches nothing.
+def undo_command(
+    since: datetime, folder: str | None, dry_run: bool, as_json: bool, **login: Any
+) -> None:
+    """Put what `watch` has moved back in the inbox, and take back what it has learned.
 
     \b
     Example:
-      nbstore journal undo --since 2h
+      nbstore journal undo --since 2h --folder Junk
     """
     from nbstore.watching import requests
 
     store = options.open_store()
-    asked = requests.undo(store, since, dry_run=dry_run)
+    asked = requests.undo(store, since, folder=folder, dry_run=dry_run)
     if dry_run:
         _show(asked, as_json)
         return
     _carry_out(store, login)
-    _say_count("restored", requests.undone(store, asked), as_json)
+    counts = {"restored": requests.undone(store, asked)}
+    if unlearned := {line.id for line in asked if line.action == "learn"}:
+        counts["unlearned"] = len(unlearned)
+    _say_counts(counts, as_json)
 
 
 @journal_command.command("accept")
@@ -105,7 +111,7 @@ def accept_command(as_json: bool, **login: Any) -> None:
     Example:
       nbstore journal accept
     """
-    _say_count("accepted", _settle_held(login, accept=True), as_json)
+    _say_counts({"accepted": _settle_held(login, accept=True)}, as_json)
 
 
 @journal_command.command("discard")
@@ -119,7 +125,7 @@ def discard_command(as_json: bool, **login: Any) -> None:
     Example:
       nbstore journal discard
     """
-    _say_count("discarded", _settle_held(login, accept=False), as_json)
+    _say_counts({"discarded": _settle_held(login, accept=False)}, as_json)
 
 
 def _settle_held(login: dict[str, Any], *, accept: bool) -> int:
@@ -143,8 +149,8 @@ def _carry_out(store: "Store", login: dict[str, Any]) -> None:
     requests.wait_for_watchers(store)
 
 
-def _say_count(what: str, count: int, as_json: bool) -> None:
+def _say_counts(counts: dict[str, int], as_json: bool) -> None:
     if as_json:
-        say_json({what: count})
+        say_json(counts)
     else:
-        say(f"{count} {what}")
+        say(", ".join(f"{count} {what}" for what, count in counts.items()))

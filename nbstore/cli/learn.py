@@ -13,25 +13,30 @@ from nbstore.errors import DocumentError, NotFoundError, UsageError
 from nbstore.ledger.entry import CORRECTION
 from nbstore.names import is_unexpected
 from nbstore.sources import finding
-from nbstore.sources.files import STANDARD_INPUT
 from nbstore.sources.folders import Request
-from nbstore.sources.items import Found, documents_in, shown
+from nbstore.sources.items import STANDARD_INPUT, Found, documents_in, shown
 
 
 @click.command("import")
 @click.argument("sources", nargs=-1, required=True, metavar="ROOT | CATEGORY=PATH ...")
 @click.option("--relabel", is_flag=True, help="Let the folders overrule earlier corrections.")
 @click.option("--dry-run", is_flag=True, help="Show what would be learned as what.")
+@click.option("--topics", is_flag=True, help="Make each personal mail folder a category.")
 @options.workers_option
 @options.json_option
 @options.store_options
 def import_command(
-    sources: tuple[str, ...], relabel: bool, dry_run: bool, workers: int | None, as_json: bool
+    sources: tuple[str, ...],
+    relabel: bool,
+    dry_run: bool,
+    topics: bool,
+    workers: int | None,
+    as_json: bool,
 ) -> None:
     """Learn labelled folders, Maildirs and mbox files.
 
-    Each child of ROOT is a category. In a home mailbox the inbox is ham and Junk is spam, and
-    Trash, Drafts and Sent are left out. Running it again learns only what is new.
+    Each child of ROOT is a category. In a home mailbox Junk is spam, and the mail that you have
+    read or filed is ham. Running it again learns only what is new.
 
     \b
     Example:
@@ -40,19 +45,18 @@ def import_command(
     """
     request = Request(*options.roots_and_named(sources))
     with Workers(workers) as pool:
-        job = Import(request, pool, relabel=relabel, dry_run=dry_run)
+        job = Import(request, pool, relabel=relabel, dry_run=dry_run, topics=topics)
         job.start(is_empty=options.is_new_file(options.store_target()))
         store = options.open_store_or_empty() if dry_run else options.open_store(create=True)
         paths = [source.path for source in job.plan.sources]
         with progress.over_paths("Importing", paths) as advance:
             summary = job.run(store, advance)
 
-    places: list[tuple[str, str | None]]
     places = [(shown(source.path), source.category) for source in job.plan.sources]
-    places += [(shown(skipped.source), None) for skipped in job.plan.left_out]
+    places.sort(key=lambda place: place[1] is None)
     if as_json:
         plan = [{"path": path, "category": category} for path, category in places]
-        say_json({**vars(summary), "dry_run": dry_run, "folders": plan})
+        say_json({**summary.as_dict(), "dry_run": dry_run, "folders": plan})
     elif dry_run:
         say_table(["path", "category"], ((path, name or "(left out)") for path, name in places))
         say("Nothing was learned. An import would give:")
@@ -62,6 +66,8 @@ def import_command(
 def _report(summary: Summary, *, quiet: bool) -> None:
     for failure in summary.failures:
         complain(f"skipped {failure.source}: {failure.reason}; put that right and run this again")
+    for warning in summary.warnings:
+        complain(warning)
     if quiet:
         return
     replaced = f", {summary.replaced} replaced" if summary.replaced else ""
@@ -73,6 +79,8 @@ def _report(summary: Summary, *, quiet: bool) -> None:
         say(f"  {category}: {count}")
     for reason, count in summary.reasons.most_common():
         say(f"  skipped, {reason}: {count}")
+    for folder in summary.spam_folders:
+        say(f"  {folder} mostly holds spam, so it is not learned as ham")
     for clash in summary.clashes:
         say(f"  clash: {clash.source} is under {clash.category}, but {clash.kept_by} keeps it")
 
@@ -108,7 +116,7 @@ def learn_command(category: str, paths: tuple[str, ...], new: bool, as_json: boo
         why = ", ".join(summary.reasons) or "no files"
         raise DocumentError(f"there is nothing to learn ({why}); give mail or text")
     if as_json:
-        say_json({**vars(summary), "ids": job.ids})
+        say_json({**summary.as_dict(), "ids": job.ids})
     _report(summary, quiet=as_json)
     if summary.failures:
         raise click.exceptions.Exit(os.EX_NOINPUT)

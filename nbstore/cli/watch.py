@@ -76,8 +76,8 @@ def watch_command(
 ) -> None:
     """Sort new mail as it arrives, and learn from the moves that you make in your mail client.
 
-    Spam goes to Junk, and any other category to its folder; unsure mail stays. Without a mailbox,
-    it watches every one of the config file's [[accounts]].
+    Sure spam goes to Junk, and the rest stays, unless you have mapped a folder to its category.
+    Without a mailbox, it watches every one of the config file's [[accounts]].
 
     \b
     Example:

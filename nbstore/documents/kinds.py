@@ -22,6 +22,7 @@ class Text(NamedTuple):
     text: str
     id: str | None = None
     received: None = None
+    sender: None = None
 
 
 class Features(NamedTuple):
@@ -31,6 +32,7 @@ class Features(NamedTuple):
     extractor: int = 0  # the version that made it; 0 is the caller
     id: str | None = None
     received: int | None = None
+    sender: str | None = None
 
 
 Document = Message | Text | Features

@@ -7,6 +7,7 @@ from email.utils import mktime_tz, parsedate_tz
 from functools import cached_property
 
 from nbstore.documents import limits
+from nbstore.documents.addresses import mailboxes
 from nbstore.documents.headers import (
     NAMED_BY_STANDARDS,
     Fields,
@@ -32,6 +33,12 @@ _QUOTED_FROM = re.compile(rb"\n>+From ")
 _ADDED_LATER = re.compile(
     r"status|content-length|x-(status|t?uid|keywords|imap\w*|mozilla-.*|nbstore|spam-.*|gm.*)"
 )
+_CHECKS = (
+    "authentication-results",
+    "arc-authentication-results",
+    "authentication-results-original",
+)
+_DMARC_FAILED = re.compile(r"\bdmarc\s{0,9}=\s{0,9}fail", re.IGNORECASE)
 _SLICE = 1 << 20
 
 
@@ -61,6 +68,18 @@ class Message:
             return readable(value).strip() if value else ""
         charset = parameter(self.data[: self.body_start + 2000].decode("latin-1"), "charset")
         return readable(value, charset.lower()).strip()
+
+    def addresses(self, name: str) -> list[str]:
+        return [each.address for each in mailboxes(first(self.fields, name))]
+
+    @property
+    def sender(self) -> str | None:
+        """Who it is from, unless it names several senders or is known to be forged."""
+        addresses = self.addresses("from")
+        if len(addresses) != 1 or len(self.fields["from"]) > 1:
+            return None
+        checks = (value for name in _CHECKS for value in self.fields.get(name, ()))
+        return None if any(map(_DMARC_FAILED.search, checks)) else addresses[0]
 
     @cached_property
     def id(self) -> str:

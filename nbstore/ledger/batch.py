@@ -22,7 +22,7 @@ class Batch:
     def add(self, labelled: Labelled, bag: Bag | None) -> Entry:
         """Add a document with its bag, or with None if that has not been read."""
         if bag is not None:
-            self._open.add(labelled.category, bag)
+            self._open.add(labelled.category, labelled.origin, bag)
             if self._open.is_full:
                 self.close()
         self.entries.append(entry := Entry.of(labelled, bag))

@@ -12,8 +12,13 @@ from nbstore.documents.features import extractor_of
 from nbstore.documents.kinds import Bag, Document
 from nbstore.errors import StoreError
 
-IMPORT, CORRECTION = "import", "correction"
-ORIGINS = (IMPORT, CORRECTION)
+# Where a label comes from, the weakest first. An import stands for any sign: a labelled folder or
+# row, or mail that was answered or flagged.
+ORIGINS = WEAK, IMPORT, CORRECTION = "weak", "import", "correction"
+
+
+def strength(origin: str) -> int:
+    return ORIGINS.index(origin)
 
 
 class Labelled(NamedTuple):
@@ -26,6 +31,9 @@ class Labelled(NamedTuple):
     id: str | None = None  # in place of the document's own
     received: int | None = None  # Unix seconds, in place of the document's own date
     learned: int | None = None  # Unix microseconds, for a label that was given earlier
+    # For a label in doubt, which replaces no other and awaits a review: with which other
+    # documents, or "" for alone.
+    review_with: str | None = None
 
 
 class Entry(NamedTuple):
@@ -39,20 +47,29 @@ class Entry(NamedTuple):
     extractor: int
     source: str | None
     features: bytes | None
+    # The rest is not stored.
     # An id that is a digest of the content: the same id is the same document, whatever was added.
     is_digest: bool = False
+    sender: str | None = None
+    review_with: str | None = None
 
     @classmethod
     def of(cls, labelled: Labelled, bag: Bag | None) -> Self:
-        document, category, origin, source, id, received, learned = labelled
+        document, category, origin, source, id, received, learned, review_with = labelled
         id = id or document.id or "r1:" + os.urandom(16).hex()
         if learned is None:
             learned = now()
         if received is None:
             received = document.received or learned // SECOND
         features = None if bag is None else packed(bag)
-        extractor, is_digest = extractor_of(document), id == document.id
-        return cls(id, category, origin, received, learned, extractor, source, features, is_digest)
+        row = id, category, origin, received, learned, extractor_of(document), source, features
+        # Only these two origins have to do with senders, and an import need not pay for the rest.
+        sender = None if origin == IMPORT else document.sender
+        return cls(*row, id == document.id, sender, review_with)
+
+    @property
+    def row(self) -> tuple[object, ...]:
+        return self[: self._fields.index("is_digest")]
 
     def bag(self) -> Bag:
         try:
@@ -85,6 +102,9 @@ class Outcome(StrEnum):
     EXPIRED = "older than expired mail"
     UNREAD = "removed meanwhile"  # unknown to the ledger, and its features were not read
     UNCONFIRMED = "filed by nbstore and not confirmed"
+    DISPUTED = "learned otherwise earlier"  # and the new label is in doubt
+    LIKE_SPAM = "looks like spam"
+    SPARED = "in Junk, but from a trusted sender"
 
 
 def packed(bag: Bag) -> bytes:

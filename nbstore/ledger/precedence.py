@@ -2,17 +2,13 @@
 
 from enum import Enum, auto
 
-from nbstore.ledger.entry import CORRECTION, ORIGINS, Entry, Outcome
+from nbstore.ledger.entry import CORRECTION, Entry, Outcome, strength
 
 
 class Rule(Enum):
     USUAL = auto()  # the stronger origin wins, and of equals the one that comes in
     RELABEL = auto()  # the one that comes in wins
     MERGE = auto()  # the stronger origin wins, and of equals the one that was given later
-
-
-def strength(entry: Entry) -> int:
-    return ORIGINS.index(entry.origin)
 
 
 def needs_features(old: Entry | None, new: Entry) -> bool:
@@ -33,7 +29,7 @@ def resolve(old: Entry, new: Entry, rule: Rule) -> tuple[Entry, Outcome]:
     content = new if _replaces_content(old, new, wins) else old
     says_more = (
         new.category != old.category
-        or strength(new) > strength(old)
+        or strength(new.origin) > strength(old.origin)
         or (content is new and not new.is_digest)
     )
     label = new if wins and (says_more or rule is Rule.MERGE) else old
@@ -43,16 +39,24 @@ def resolve(old: Entry, new: Entry, rule: Rule) -> tuple[Entry, Outcome]:
     if final.category != old.category:
         return final, Outcome.MOVED
     if final.category != new.category:
-        return final, Outcome.OUTRANKED
+        is_outranked = strength(old.origin) > strength(new.origin)
+        return (
+            final,
+            Outcome.DISPUTED
+            if new.review_with is not None and not is_outranked
+            else Outcome.OUTRANKED,
+        )
     return final, Outcome.KNOWN if final.features == old.features else Outcome.REPLACED
 
 
 def _wins(old: Entry, new: Entry, rule: Rule) -> bool:
+    if new.review_with is not None and rule is not Rule.RELABEL:
+        return False
     if rule is Rule.MERGE:
         # The category settles a tie, so that merging gives the same either way round.
-        theirs, ours = ((strength(each), each.learned, each.category) for each in (new, old))
+        theirs, ours = ((strength(each.origin), each.learned, each.category) for each in (new, old))
         return theirs > ours
-    return rule is Rule.RELABEL or strength(new) >= strength(old)
+    return rule is Rule.RELABEL or strength(new.origin) >= strength(old.origin)
 
 
 def _replaces_content(old: Entry, new: Entry, wins: bool) -> bool:

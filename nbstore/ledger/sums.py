@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import orjson
 
 from nbstore.documents.kinds import Bag
+from nbstore.ledger.entry import WEAK
 
 # A feature's three counts travel as one integer, so that summing a document costs one addition
 # a feature: occurrences in the low bits, then weight, then documents.
@@ -22,9 +23,13 @@ def as_json(value: Any) -> str:
     return orjson.dumps(value, option=orjson.OPT_SORT_KEYS).decode()
 
 
-def weight_of(bag: Bag) -> int:
-    """What a document adds to each feature's `weight`: 4096 / √features, in exact integers."""
-    return isqrt(WEIGHT_UNIT**2 // len(bag)) if bag else 0
+def weight_of(bag: Bag, origin: str) -> int:
+    """What a document adds to each feature's `weight`: 4096 / √features, in exact integers.
+
+    Weak evidence adds a quarter of that, so that the user's corrections stand out from it.
+    """
+    unit = WEIGHT_UNIT // 4 if origin == WEAK else WEIGHT_UNIT
+    return isqrt(unit**2 // len(bag)) if bag else 0
 
 
 class Sum(NamedTuple):
@@ -60,8 +65,9 @@ class Tallies:
         self._tallies: defaultdict[str, _Tally] = defaultdict(_Tally)
         self._documents = self._occurrences = self.rows = 0
 
-    def add(self, category: str, bag: Bag) -> None:
-        tally, weight, occurrences = self._tallies[category], weight_of(bag), sum(bag.values())
+    def add(self, category: str, origin: str, bag: Bag) -> None:
+        tally = self._tallies[category]
+        weight, occurrences = weight_of(bag, origin), sum(bag.values())
         presence = (1 << DOCUMENTS_SHIFT) + (weight << WEIGHT_SHIFT)
         counts, get, rows = tally.counts, tally.counts.get, len(tally.counts)
         for feature, count in bag.items():

@@ -2,7 +2,6 @@
 
 import io
 import os
-import re
 from collections.abc import Iterator
 from typing import BinaryIO, NamedTuple
 
@@ -11,16 +10,15 @@ from isal.isal_zlib import crc32
 from nbstore.documents import kinds, limits
 from nbstore.documents.message import Message
 from nbstore.errors import DocumentError
-from nbstore.sources import mbox
+from nbstore.sources import mbox, read_state
+from nbstore.sources.evidence import Flag
 from nbstore.sources.items import Found, Item, Skipped, failure
 
-STANDARD_INPUT = "-"
 NOT_TEXT, DELETED, HOUSEKEEPING = "not mail or text", "marked as deleted", "index or hidden file"
-_MOZILLA_READ, _MOZILLA_DELETED = 1, 8
 
 
 class File(NamedTuple):
-    """A file that is read at once. One that `is_message` is never an mbox, and never binary."""
+    """A file that is read at once. One that `is_message` lies in a Maildir, and is always mail."""
 
     path: str
     size: int
@@ -37,7 +35,10 @@ class File(NamedTuple):
             for item in in_stream(io.BytesIO(data), self.path, self.modified):
                 yield from item.read()
         else:
-            yield _document(self.path, data, self.modified, is_message=self.is_message)
+            found = _document(self.path, data, self.modified, is_message=self.is_message)
+            if self.is_message and isinstance(found, Found):
+                found = found._replace(flags=read_state.in_maildir(self.path))
+            yield found
 
     def _contents(self) -> bytes:
         if self.size > limits.MESSAGE_BYTES:
@@ -80,6 +81,7 @@ class InMbox(NamedTuple):
     size: int
     modified: int | None
     data: bytes | Span
+    keeps_state: bool  # earlier messages have a read state, so one that has none is new
 
     def read(self) -> Iterator[Found | Skipped]:
         try:
@@ -88,8 +90,18 @@ class InMbox(NamedTuple):
             yield failure(self.source, error)
             return
         found = _document(self.source, data, self.modified, is_message=True)
-        reason = isinstance(found, Found) and _left_behind(found.document)
-        yield Skipped(self.source, reason) if reason else found
+        if isinstance(found, Skipped) or not isinstance(message := found.document, Message):
+            yield found
+            return
+        flags = read_state.in_header(message)
+        if flags is None:
+            flags = 0 if self.keeps_state else Flag.READ
+        if flags & Flag.DELETED:  # a client keeps it, marked, until it compacts the folder
+            yield Skipped(self.source, DELETED)
+        elif "x-imap" in message.fields and "FOLDER INTERNAL" in message.subject:
+            yield Skipped(self.source, HOUSEKEEPING)
+        else:
+            yield found._replace(flags=flags)
 
 
 def in_stream(
@@ -101,12 +113,15 @@ def in_stream(
         yield Piped(path, head + stream.read(limits.MESSAGE_BYTES))
         return
 
+    keeps_state = False
+
     def item(source: str, offset: int, data: bytes | None) -> Item:
+        nonlocal keeps_state
         if data is None:
             return failure(source, limits.too_large())
-        return InMbox(
-            source, len(data), modified, Span(path, offset, crc32(data)) if is_file else data
-        )
+        keeps_state = keeps_state or read_state.has_state(data)
+        kept = Span(path, offset, crc32(data)) if is_file else data
+        return InMbox(source, len(data), modified, kept, keeps_state)
 
     # A lone message has no number, so each waits until the next has been seen.
     messages = mbox.split(stream, head)
@@ -127,32 +142,3 @@ def _document(
     except DocumentError as error:
         return failure(source, error)
     return Skipped(source, NOT_TEXT) if document is None else Found(source, document, modified)
-
-
-def maildir_flags(name: str) -> str:
-    return name.partition(":2,")[2]
-
-
-def was_read(source: str, message: Message) -> bool:
-    """Whether a client has marked a message as read, in a Maildir, an mbox or Thunderbird's way."""
-    return (
-        "S" in maildir_flags(os.path.basename(source))
-        or "R" in message.header("status")
-        or bool(_mozilla_flags(message) & _MOZILLA_READ)
-    )
-
-
-def _left_behind(document: kinds.Document) -> str | None:
-    """Why a message in an mbox is no mail of the folder."""
-    if not isinstance(document, Message):
-        return None
-    # Thunderbird keeps a moved or deleted message, marked, until it compacts the folder.
-    if _mozilla_flags(document) & _MOZILLA_DELETED:
-        return DELETED
-    is_index = "x-imap" in document.fields and "FOLDER INTERNAL" in document.subject
-    return HOUSEKEEPING if is_index else None
-
-
-def _mozilla_flags(message: Message) -> int:
-    flags = message.header("x-mozilla-status")
-    return int(flags, 16) if flags and re.fullmatch("[0-9a-fA-F]{4}", flags) else 0

@@ -13,13 +13,13 @@ from nbstore.sources.files import (
     DELETED,
     HOUSEKEEPING,
     NOT_TEXT,
-    STANDARD_INPUT,
     File,
     in_stream,
-    maildir_flags,
 )
-from nbstore.sources.items import Item, Skipped, failure, shown
+from nbstore.sources.items import STANDARD_INPUT, Item, Skipped, failure, shown
+from nbstore.sources.read_state import maildir_letters
 
+UNFINISHED = "unfinished deliveries"
 Identity = tuple[int, int]  # a device and an inode
 # A file up to this size is left for a worker to open; a larger one may be an mbox to stream.
 _SMALL = 1 << 20
@@ -125,12 +125,12 @@ def _tree(root: str, leave_out: Collection[Identity]) -> Iterator[Item]:
         for name, is_folder in names:
             path = prefix + name
             if is_folder and maildir and name == "tmp":
-                yield Skipped(path, "unfinished deliveries")
+                yield Skipped(path, UNFINISHED)
             elif is_housekeeping(path):
                 yield Skipped(path, HOUSEKEEPING)
             elif is_folder:
                 below.append((path, maildir and name in ("cur", "new")))
-            elif holds_messages and "T" in maildir_flags(name):
+            elif holds_messages and "T" in maildir_letters(name):
                 yield Skipped(path, DELETED)
             elif not holds_messages and _PICTURE_OR_ARCHIVE.fullmatch(name):
                 yield Skipped(path, NOT_TEXT)

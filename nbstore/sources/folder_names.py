@@ -1,45 +1,51 @@
-"""What a mail folder is for, and which category it holds."""
+"""The usual names of a mailbox's special folders.
 
-from collections.abc import Mapping
+No such list is complete. A folder that is not on it is judged by what it holds.
+"""
 
-from nbstore.roles import Roles
+import re
 
-INBOX, JUNK, ARCHIVE, NO_VOTE = "INBOX", "Junk", "Archive", "no vote"
+INBOX, JUNK, ARCHIVE, SENT, LEFT_OUT = "INBOX", "Junk", "Archive", "Sent", "left out"
 _USUAL_NAMES = {
     JUNK: "junk|spam|junk e-mail|junk email|junk mail|junk-e-mail|bulk mail|courrier indésirable"
-    "|indésirables|correo no deseado|posta indesiderata|ongewenste e-mail|спам|垃圾邮件|迷惑メール",
-    ARCHIVE: "archive|archives|archiv|archivo|archivio|archief",
-    NO_VOTE: "trash|bin|deleted|deleted items|deleted messages|drafts|draft|templates|outbox|unsure"
-    "|unsent messages|sent|sent items|sent mail|sent-mail|sent messages|all mail"
-    "|papierkorb|gelöschte elemente|gesendet|gesendete elemente|gesendete objekte|entwürfe"
-    "|corbeille|éléments supprimés|envoyés|éléments envoyés|brouillons|papelera|enviados"
-    "|borradores|cestino|posta inviata|bozze|prullenbak|verzonden|concepten"
-    "|корзина|отправленные|черновики|已删除|已发送|草稿箱|ゴミ箱|送信済み|下書き",
+    "|indésirables|correo no deseado|posta indesiderata|ongewenste e-mail|lixo eletrônico"
+    "|wiadomości-śmieci|skräppost|спам|垃圾邮件|迷惑メール",
+    ARCHIVE: "archive|archives|archiv|archivo|archivio|archief|archiwum|arquivo|arkiv|архив",
+    SENT: "sent|sent items|sent mail|sent-mail|sent messages|gesendet|gesendete elemente"
+    "|gesendete objekte|envoyés|éléments envoyés|messages envoyés|enviados|elementos enviados"
+    "|itens enviados|e-mails enviados|posta inviata|inviata|verzonden|verzonden items"
+    "|verzonden berichten|wysłane|elementy wysłane|odeslané|odeslaná pošta|skickat|sendt"
+    "|lähetetyt|gönderilenler|отправленные|已发送|已发邮件|送信済み|送信済みメール",
+    LEFT_OUT: "trash|bin|deleted|deleted items|deleted messages|drafts|draft|templates|outbox"
+    "|unsure|unsent messages|all mail|papierkorb|gelöschte elemente|entwürfe|corbeille"
+    "|éléments supprimés|brouillons|papelera|borradores|cestino|bozze|prullenbak|concepten"
+    "|kosz|lixeira|itens excluídos|koš|papperskorg|papirkurv|roskakori|çöp kutusu"
+    "|корзина|черновики|已删除|草稿箱|ゴミ箱|下書き"
+    # Microsoft 365 lists these beside the mail.
+    "|calendar|contacts|tasks|journal|sync issues|conversation history",
 }
 _ROLES = {name: role for role, names in _USUAL_NAMES.items() for name in names.split("|")}
+_GMAIL = ("[gmail]", "[google mail]")
+_LEVEL = re.compile("[/.]")  # offlineimap joins levels with dots
 
 
 def role_of(folder: str) -> str | None:
-    """What a mail folder such as `Archive/2020` is for, going by its name."""
-    names = folder.casefold().split("/")
-    if names == ["inbox"]:
+    """What a folder such as `Archive/2020` is for, going by its name."""
+    top, *below = _LEVEL.split(folder.casefold())
+    if top == "inbox" and not below:
         return INBOX
-    if names[0] in ("[gmail]", "[google mail]") and names[1:]:
-        return _ROLES.get(names[1], NO_VOTE)  # the rest of these are views of other folders
-    return _ROLES.get(names[1] if names[0] == "inbox" else names[0])
+    if top in _GMAIL and below:
+        return _ROLES.get(below[0], LEFT_OUT)  # the rest of these are views of other folders
+    if top == "inbox":
+        top, *below = below
+    role = _ROLES.get(top)
+    # What was Junk or Trash before it was put away is no part of the folder that holds it.
+    is_put_away = any(_ROLES.get(level) in (JUNK, LEFT_OUT) for level in below)
+    if is_put_away and role != JUNK:
+        return LEFT_OUT
+    return SENT if role != LEFT_OUT and SENT in map(_ROLES.get, below) else role
 
 
-def category_of(
-    folder: str, mapping: Mapping[str, str], roles: Roles, role: str | None = None
-) -> str | None:
-    """The category of a mail folder, or None if it is left out.
-
-    The stored mapping decides. Otherwise the inbox and archives are ham, Junk is spam, and any
-    other folder is the category of its own name.
-    """
-    role = role or role_of(folder)
-    for name in folder, role or folder:
-        if name in mapping:
-            return mapping[name] or None
-    usual = {INBOX: roles.ham, ARCHIVE: roles.ham, JUNK: roles.spam, NO_VOTE: None}
-    return usual[role] if role else folder
+def parents_of(folder: str) -> list[str]:
+    """The folders above this one, the nearest first."""
+    return [folder[: found.start()] for found in _LEVEL.finditer(folder)][::-1]

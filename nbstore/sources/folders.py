@@ -1,21 +1,18 @@
-"""Labelled folders: which path holds which category."""
+"""What an import reads: labelled folders, and home mailboxes."""
 
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple, Self
-from urllib.parse import unquote
 
-from nbstore.clock import SECOND, now
-from nbstore.documents.kinds import is_empty
-from nbstore.documents.message import Message
 from nbstore.errors import NotFoundError, UsageError
-from nbstore.ledger.entry import IMPORT, Labelled, Outcome
+from nbstore.ledger.entry import IMPORT, Labelled
 from nbstore.names import UNSURE, checked
 from nbstore.roles import Roles
 from nbstore.settings import Settings
-from nbstore.sources import files, finding
-from nbstore.sources.folder_names import INBOX, JUNK, NO_VOTE, category_of, role_of
+from nbstore.sources import finding
+from nbstore.sources.home import MailFolder
 from nbstore.sources.items import Found, Item, LabelledSource, Skipped, shown
+from nbstore.sources.layout import Layout, Meaning, Purpose
 from nbstore.sources.mailboxes import folder_name, is_mailbox, is_mbox_folder, mail_folders
 
 Path = str | os.PathLike[str]
@@ -25,39 +22,24 @@ Folders = Path | Mapping[str, Path | Iterable[Path]]
 class Folder(NamedTuple):
     """A path whose documents belong to one category, less what is in `leave_out`."""
 
-    category: str
+    category: str | None
     path: str
     origin: str = IMPORT
-    in_mailbox: str | None = None  # its name in a live mailbox, where a filter may file mail
     leave_out: frozenset[finding.Identity] = frozenset()
 
     def items(self) -> Iterator[Item]:
+        if self.category is None:
+            return iter([Skipped(self.path, "in no category")])
         return finding.find(self.path, self.leave_out)
 
-    def label(self, found: Found) -> Labelled | Skipped:
-        path, document, modified = found
-        if is_empty(document):
-            return Skipped(path, "empty")
-        if (
-            self.in_mailbox
-            and isinstance(document, Message)
-            and self._is_unconfirmed(path, document)
-        ):
-            return Skipped(path, Outcome.UNCONFIRMED.value)
-        received = document.received or (modified and min(modified, now() // SECOND)) or None
-        source = None if path == files.STANDARD_INPUT else shown(path)
-        return Labelled(document, self.category, self.origin, source, received=received)
-
-    def _is_unconfirmed(self, path: str, message: Message) -> bool:
-        """Whether it lies where our verdict put it, and nobody has looked at it."""
-        is_waiting = self.in_mailbox == INBOX and finding.is_maildir(self.path)
-        agrees = is_waiting or unquote(message.stamp) == self.category
-        return agrees and not files.was_read(path, message)
+    def label(self, found: Found) -> Labelled:
+        assert self.category is not None
+        return found.labelled(self.category, self.origin)
 
 
 class Plan(NamedTuple):
-    sources: tuple[LabelledSource, ...]  # sorted by category
-    left_out: list[Skipped]
+    sources: tuple[LabelledSource, ...]  # where two have the same document, the first keeps it
+    mailboxes: list[Layout]
 
 
 class Request(NamedTuple):
@@ -81,8 +63,9 @@ class Request(NamedTuple):
     def plan(self, settings: Settings, roles: Roles) -> Plan:
         for path in self.roots + [path for _, path in self.named]:
             finding.require(path)
+        survey = _Survey(settings.folders, roles)
         try:
-            found = self._folders(settings.folders, roles)
+            found = survey.everything(self)
         except OSError as error:
             where = shown(error.filename)
             raise NotFoundError(f"cannot read {where}: {error.strerror}; check the path") from None
@@ -90,45 +73,61 @@ class Request(NamedTuple):
         # What has a label of its own is no part of a folder that holds it or links to it.
         places = filter(os.path.exists, [*self.roots, *(folder.path for folder in found)])
         taken = frozenset(map(finding.identity, places))
-        found.sort(key=lambda folder: (folder.category, folder.path))
-        sources = tuple(folder._replace(leave_out=taken) for folder in found if folder.category)
-        if not sources:
+        if not (categories := [folder.category for folder in found if folder.category]):
             raise UsageError("found no category's folder to import; name one as CATEGORY=PATH")
-        for source in sources:
-            checked("category", source.category)
-        return Plan(sources, [Skipped(f.path, "in no category") for f in found if not f.category])
+        for category in categories:
+            checked("category", category)
+        sources = (folder._replace(leave_out=taken) for folder in sorted(found, key=_precedence))
+        return Plan(tuple(sources), survey.mailboxes)
 
-    def _folders(self, mapping: Mapping[str, str], roles: Roles) -> list[Folder]:
-        """One that is left out has the category ""."""
-        spoken_for = {os.path.realpath(path) for _, path in self.named}
-        children = (child for root in self.roots for child in _children(root, mapping, roles))
+
+def is_personal(source: LabelledSource) -> bool:
+    return isinstance(source, MailFolder) and source.meaning.purpose is Purpose.PERSONAL
+
+
+def _precedence(source: LabelledSource) -> tuple[bool, str, str]:
+    """Sent comes first, as it spares senders. A folder of unknown purpose comes last."""
+    return is_personal(source), source.category or "", source.path
+
+
+class _Survey:
+    def __init__(self, mapping: Mapping[str, str], roles: Roles) -> None:
+        self._mapping, self._roles = mapping, roles
+        self.mailboxes: list[Layout] = []
+
+    def everything(self, request: Request) -> list[Folder | MailFolder]:
+        spoken_for = {os.path.realpath(path) for _, path in request.named}
+        children = (child for root in request.roots for child in self._children(root))
         found = [child for child in children if os.path.realpath(child.path) not in spoken_for]
-        found += [Folder(category, path, self.origin) for category, path in self.named]
+        found += [Folder(checked("category", c), path, request.origin) for c, path in request.named]
         taken = {os.path.realpath(folder.path) for folder in found}
-        inner = (path for outer in found for path in _special_folders(outer, mapping, roles))
-        return found + [Folder("", path) for path in inner if os.path.realpath(path) not in taken]
+        inner = [path for f in found if isinstance(f, Folder) for path in self._special_folders(f)]
+        left_out = Meaning(Purpose.LEFT_OUT)
+        inner = [path for path in inner if os.path.realpath(path) not in taken]
+        return found + [MailFolder("", path, left_out, self._roles) for path in inner]
 
+    def _children(self, root: str) -> Iterator[Folder | MailFolder]:
+        if not os.path.isdir(root):
+            raise UsageError(f"{shown(root)} is no folder; give its category as CATEGORY=PATH")
+        if is_mailbox(root):
+            paths = mail_folders(root)
+            self.mailboxes.append(layout := Layout(paths, self._mapping, self._roles))
+            yield from (MailFolder(n, path, layout[n], self._roles) for n, path in paths.items())
+            return
+        for entry in sorted(os.listdir(root)):
+            path, name = os.path.join(root, entry), folder_name(entry)
+            is_hidden = entry.startswith(".") or finding.is_housekeeping(path)
+            holds_documents = not is_hidden and (os.path.isdir(path) or is_mbox_folder(path))
+            category = self._mapping.get(name, name) if holds_documents else ""
+            yield Folder(None if category.casefold() in ("", UNSURE) else category, path)
 
-def _children(root: str, mapping: Mapping[str, str], roles: Roles) -> Iterator[Folder]:
-    if not os.path.isdir(root):
-        raise UsageError(f"{shown(root)} is no folder; give its category as CATEGORY=PATH")
-    if is_mailbox(root):
-        for name, path in mail_folders(root).items():
-            yield Folder(category_of(name, mapping, roles) or "", path, in_mailbox=name)
-        return
-    for entry in sorted(os.listdir(root)):
-        path, name = os.path.join(root, entry), folder_name(entry)
-        usable = not (entry.startswith(".") or finding.is_housekeeping(path))
-        if usable and name.casefold() != UNSURE and (os.path.isdir(path) or is_mbox_folder(path)):
-            yield Folder(mapping.get(name, name), path)
-        else:
-            yield Folder("", path)
-
-
-def _special_folders(outer: Folder, mapping: Mapping[str, str], roles: Roles) -> Iterator[str]:
-    """Junk, Trash and the like inside a Maildir are not what its own label means."""
-    if outer.category and not outer.in_mailbox and finding.is_maildir(outer.path):
-        for name, path in mail_folders(outer.path).items():
-            is_special = role_of(name) in (JUNK, NO_VOTE)
-            if is_special and category_of(name, mapping, roles) != outer.category:
-                yield path
+    def _special_folders(self, outer: Folder) -> Iterator[str]:
+        """Junk, Trash and the like inside a Maildir are not what its own label means."""
+        if outer.category and finding.is_maildir(outer.path):
+            paths = mail_folders(outer.path)
+            layout = Layout(paths, self._mapping, self._roles)
+            for name, path in paths.items():
+                purpose, category = layout[name]
+                is_special = purpose in (Purpose.JUNK, Purpose.SENT, Purpose.LEFT_OUT)
+                if is_special and category != outer.category:
+                    yield path

@@ -8,8 +8,13 @@ import os
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple, Protocol
 
+from nbstore.clock import SECOND, now
 from nbstore.documents.kinds import Document
+from nbstore.ledger.correspondence import Written
 from nbstore.ledger.entry import Labelled
+from nbstore.sources.evidence import Flag
+
+STANDARD_INPUT = "-"
 
 
 class Skipped(NamedTuple):
@@ -31,6 +36,14 @@ class Found(NamedTuple):
     source: str
     document: Document
     modified: int | None = None  # of its file, in Unix seconds
+    flags: int = Flag.READ  # mail in a format that keeps no state counts as read
+
+    def labelled(self, category: str, origin: str) -> Labelled:
+        received = self.document.received
+        if received is None and self.modified:
+            received = min(self.modified, now() // SECOND)
+        source = None if self.source == STANDARD_INPUT else shown(self.source)
+        return Labelled(self.document, category, origin, source, received=received)
 
 
 class Item(Protocol):
@@ -53,9 +66,9 @@ class Source(Protocol):
 
 class LabelledSource(Source, Protocol):
     @property
-    def category(self) -> str: ...
+    def category(self) -> str | None: ...
 
-    def label(self, found: Found) -> Labelled | Skipped: ...
+    def label(self, found: Found) -> Labelled | Written | Skipped: ...
 
 
 def documents_in(sources: Iterable[Source]) -> Iterator[Found | Skipped]:

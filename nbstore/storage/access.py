@@ -8,10 +8,11 @@ from typing import Any
 from sqlalchemy import Table
 
 from nbstore.ledger.batch import Batch
-from nbstore.ledger.entry import Entry, Outcome
+from nbstore.ledger.correspondence import Sender, Written
+from nbstore.ledger.entry import IMPORT, Entry, Outcome
 from nbstore.ledger.precedence import Rule
 from nbstore.names import checked
-from nbstore.storage import entries, learning, opening, reports, rows, withheld
+from nbstore.storage import entries, learning, opening, reports, rows, senders, withheld
 from nbstore.storage import model as models
 from nbstore.storage.database import Database
 from nbstore.storage.model import Model
@@ -68,9 +69,35 @@ class Session:
         """The ids of those entries that cannot be learned unless their features are read."""
         return learning.wanting_features(self.transaction, self.model, new)
 
-    def withhold(self, labels: Mapping[str, Collection[str]]) -> None:
-        """For each id, say anew which categories only a correction may give it."""
-        withheld.replace(self.transaction, self.model, labels)
+    def withdraw(self, ids: Collection[str], origin: str | None = None) -> dict[str, Entry]:
+        """Take documents out as if they had never been learned: all, or those of one origin."""
+        known = learning.withdraw(self.transaction, self.model, ids, origin)
+        del self.model
+        return known
+
+    def withhold(self, labels: Mapping[str, Collection[str]], origin: str = IMPORT) -> None:
+        """For each id, say anew which categories this origin and weaker ones must not give it."""
+        withheld.replace(self.transaction, self.model, labels, origin)
+
+    def unreviewed(self) -> dict[str, str]:
+        """The id of each document whose label is in doubt, with its group."""
+        return entries.all_unreviewed(self.transaction, self.model)
+
+    def mark_reviewed(self, ids: Iterable[str]) -> None:
+        entries.mark_reviewed(self.transaction, self.model, ids)
+
+    def note_written(self, letters: Iterable[Written]) -> None:
+        learning.note_senders(self.transaction, self.model, senders.of_letters(letters))
+        del self.model
+
+    def senders(self, addresses: Collection[str] | None) -> dict[str, Sender]:
+        """What is known of these addresses, or of all."""
+        if addresses is None:
+            return senders.every(self.transaction, self.model)
+        return senders.find(self.transaction, self.model, addresses)
+
+    def put_senders(self, known: Mapping[str, Sender]) -> None:
+        senders.put(self.transaction, self.model, known)
 
     def entries(self, ids: Collection[str], *, features: bool = True) -> dict[str, Entry]:
         return entries.find(self.transaction, self.model, ids, features=features)

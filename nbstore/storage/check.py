@@ -99,7 +99,7 @@ class Checker:
         for row in entries.every_row(self._transaction, self._model):
             entry = entries.as_entry(row, str(row[1]))  # by id, as the category may be gone
             try:
-                tallies.add(entry.category, entry.bag())
+                tallies.add(entry.category, entry.origin, entry.bag())
                 self.result.documents += 1
             except StoreError:
                 self.result.note(f"the record of document {entry.id!r} is damaged")

@@ -109,7 +109,7 @@ class CountWriter:
         self._transaction.run(_add_to_vocabulary, model=self._model, more=self._new_features)
 
     def _tally(self, tallies: Tallies, entry: Entry) -> None:
-        tallies.add(entry.category, entry.bag())
+        tallies.add(entry.category, entry.origin, entry.bag())
         if tallies.is_full:
             self._flush()
 

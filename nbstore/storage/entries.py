@@ -3,12 +3,12 @@
 from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
-from sqlalchemy import Table, bindparam, literal_column, null, select
+from sqlalchemy import Boolean, Table, bindparam, literal_column, null, or_, select
 
 from nbstore.errors import StoreError
 from nbstore.ledger.entry import Entry
 from nbstore.ledger.sums import as_json
-from nbstore.schema import documents, forgotten
+from nbstore.schema import documents, forgotten, unreviewed
 from nbstore.storage import rows
 from nbstore.storage.dialects import Dialect, in_model
 from nbstore.storage.model import Model
@@ -39,6 +39,16 @@ def _page_of_entries(_: Dialect) -> Any:
     return _page(documents, *_LABEL, documents.c.features)
 
 
+def _page_of_category(_: Dialect) -> Any:
+    entry = documents.c
+    origins = or_(entry.origin == bindparam("origin"), bindparam("any_origin", type_=Boolean))
+    return _page_of_entries(_).where(entry.category_id == bindparam("category"), origins)
+
+
+def _all_unreviewed(_: Dialect) -> Any:
+    return select(unreviewed.c.id, unreviewed.c.review_with).where(in_model(unreviewed))
+
+
 def _page_of_forgotten(_: Dialect) -> Any:
     return _page(forgotten, forgotten.c.received, forgotten.c.forgotten)
 
@@ -62,9 +72,9 @@ def _named(model: Model, found: Iterable[Row]) -> Iterator[Entry]:
         yield as_entry(row, names[row[1]])
 
 
-def _pages(transaction: Transaction, query: Query, model: Model) -> Iterator[Row]:
+def _pages(transaction: Transaction, query: Query, model: Model, **more: Any) -> Iterator[Row]:
     after = ""
-    while page := transaction.rows(query, model=model.id, after=after):
+    while page := transaction.rows(query, model=model.id, after=after, **more):
         yield from page
         after = page[-1][0]
 
@@ -87,6 +97,26 @@ def every_row(transaction: Transaction, model: Model) -> Iterator[Row]:
 
 def every(transaction: Transaction, model: Model) -> Iterator[Entry]:
     return _named(model, every_row(transaction, model))
+
+
+def holding(
+    transaction: Transaction,
+    model: Model,
+    features: Collection[str],
+    category: str,
+    origin: str | None = None,
+) -> Iterator[Entry]:
+    """A category's entries that have one of these features. It reads all of that category."""
+    if not features:
+        return
+    wanted = {
+        "category": model.category(category).id,
+        "origin": origin or "",
+        "any_origin": not origin,
+    }
+    for entry in _named(model, _pages(transaction, _page_of_category, model, **wanted)):
+        if not entry.bag().keys().isdisjoint(features):
+            yield entry
 
 
 def put(transaction: Transaction, model: Model, entries: Iterable[tuple[Entry, int]]) -> None:
@@ -120,3 +150,16 @@ def mark_forgotten(transaction: Transaction, model: Model, marks: Iterable[Row])
 
 def unmark_forgotten(transaction: Transaction, model: Model, ids: Iterable[str]) -> None:
     rows.delete(transaction, forgotten, model.id, ((id,) for id in ids))
+
+
+def all_unreviewed(transaction: Transaction, model: Model) -> dict[str, str]:
+    return dict(transaction.rows(_all_unreviewed, model=model.id))
+
+
+def mark_unreviewed(transaction: Transaction, model: Model, entries: Iterable[Entry]) -> None:
+    doubtful = ((entry.id, entry.review_with) for entry in entries if entry.review_with is not None)
+    rows.put(transaction, unreviewed, model.id, doubtful)
+
+
+def mark_reviewed(transaction: Transaction, model: Model, ids: Iterable[str]) -> None:
+    rows.delete(transaction, unreviewed, model.id, ((id,) for id in ids))

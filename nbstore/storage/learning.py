@@ -1,14 +1,16 @@
 """Learning and forgetting: the exact change to the ledger and the counts."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
 from nbstore.clock import now
 from nbstore.errors import StoreError
 from nbstore.ledger.batch import Batch
-from nbstore.ledger.entry import CORRECTION, Entry, Outcome
+from nbstore.ledger.correspondence import Sender
+from nbstore.ledger.entry import CORRECTION, WEAK, Entry, Outcome, strength
 from nbstore.ledger.precedence import Rule, needs_features, outlives, resolve
-from nbstore.storage import entries, withheld
+from nbstore.storage import entries, senders, withheld
+from nbstore.storage import model as models
 from nbstore.storage.counts import CountWriter
 from nbstore.storage.model import Model
 from nbstore.storage.transaction import Transaction
@@ -26,7 +28,21 @@ def learn(transaction: Transaction, model: Model, batch: Batch, rule: Rule) -> l
     changes = plan(transaction, model, batch, rule)
     if changes.after:
         _write(transaction, model, batch, changes)
+    note_senders(transaction, model, senders.of_corrections(model, batch.entries))
     return changes.outcomes
+
+
+def note_senders(
+    transaction: Transaction, model: Model, news: Iterable[tuple[str, Sender]]
+) -> None:
+    trust(transaction, model, senders.note(transaction, model, news))
+
+
+def trust(transaction: Transaction, model: Model, names: Collection[str]) -> None:
+    """Take back the weak spam of some addresses or domains, so that no false alarm locks in."""
+    if names:
+        model = models.load(transaction, model.name)
+        withdraw(transaction, model, senders.weak_spam_from(transaction, model, names))
 
 
 def plan(transaction: Transaction, model: Model, batch: Batch, rule: Rule) -> Plan:
@@ -39,7 +55,7 @@ def plan(transaction: Transaction, model: Model, batch: Batch, rule: Rule) -> Pl
             outcome = refusal
         elif old := after.get(new.id) or before.get(new.id):
             final, outcome = resolve(old, new, rule)
-            if final._replace(is_digest=old.is_digest) != old:
+            if final.row != old.row:
                 after[new.id] = final
         elif new.features is None:
             outcome = Outcome.UNREAD
@@ -66,7 +82,11 @@ def _known(transaction: Transaction, model: Model, batch: list[Entry]) -> dict[s
         new.id
         for new in batch
         if (old := known.get(new.id))
-        and (new.features or (new.category, new.origin) != (old.category, old.origin))
+        and (
+            new.features
+            or new.category != old.category
+            or strength(new.origin) > strength(old.origin)
+        )
     ]
     return known | entries.find(transaction, model, changing)
 
@@ -84,7 +104,15 @@ def _refusals(
     unknown = [entry for entry in asking if entry.id not in known]
     moving = [entry for entry in asking if known.get(entry.id, entry).category != entry.category]
     doubtful = {Rule.USUAL: unknown + moving, Rule.RELABEL: unknown, Rule.MERGE: []}[rule]
-    refusals = dict.fromkeys(withheld.among(transaction, model, doubtful), Outcome.UNCONFIRMED)
+    refusals = {
+        label: Outcome.LIKE_SPAM if origin == WEAK else Outcome.UNCONFIRMED
+        for label, origin in withheld.among(transaction, model, doubtful).items()
+    }
+
+    spam = model.roles.spam
+    in_junk = [e for e in unknown + moving if (e.category, e.origin) == (spam, WEAK)]
+    trusted = senders.trusted(transaction, model, [e.sender for e in in_junk if e.sender])
+    refusals |= {(e.id, spam): Outcome.SPARED for e in in_junk if e.sender in trusted}
 
     forgotten = entries.forgotten_among(transaction, model, [entry.id for entry in unknown])
     for entry in unknown:
@@ -116,6 +144,7 @@ def _write(transaction: Transaction, model: Model, batch: Batch, changes: Plan) 
         counts.add(entry)
 
     entries.put(transaction, model, [(e, counts.category_id(e.category)) for e in after.values()])
+    entries.mark_unreviewed(transaction, model, after.values())
     revived = [id for id, entry in after.items() if id not in before and entry.origin == CORRECTION]
     entries.unmark_forgotten(
         transaction, model, entries.forgotten_among(transaction, model, revived)
@@ -124,12 +153,17 @@ def _write(transaction: Transaction, model: Model, batch: Batch, changes: Plan) 
 
 
 def _counts_alike(one: Entry | None, other: Entry) -> bool:
-    return one is not None and one.category == other.category and one.has_features_of(other)
+    if one is None or one.category != other.category:
+        return False
+    return (one.origin == WEAK) == (other.origin == WEAK) and one.has_features_of(other)
 
 
-def withdraw(transaction: Transaction, model: Model, ids: Collection[str]) -> dict[str, Entry]:
-    """Take documents out as if they had never been learned. Returns those that were known."""
-    known = entries.find(transaction, model, ids)
+def withdraw(
+    transaction: Transaction, model: Model, ids: Collection[str], origin: str | None = None
+) -> dict[str, Entry]:
+    """Take documents out as if they had never been learned: all, or those of one origin."""
+    found = entries.find(transaction, model, ids)
+    known = {id: entry for id, entry in found.items() if origin in (None, entry.origin)}
     if known:
         counts = CountWriter(transaction, model)
         for entry in known.values():

@@ -147,7 +147,7 @@ def save(transaction: Transaction, model: Model) -> None:
     )
 
 
-def configure(transaction: Transaction, model: Model, changes: Mapping[str, Any]) -> None:
+def configure(transaction: Transaction, model: Model, changes: Mapping[str, Any]) -> Settings:
     settings = model.settings.changed(changes)
     shaping = settings.features_unlike(model.settings)
     if shaping and model.categories:
@@ -156,3 +156,4 @@ def configure(transaction: Transaction, model: Model, changes: Mapping[str, Any]
             f"already learned; set it on a new model and import them there"
         )
     save(transaction, model._replace(settings=settings))
+    return settings

@@ -7,7 +7,7 @@ from sqlalchemy import Integer, Table, bindparam, func, select
 
 from nbstore import schema
 from nbstore.errors import UsageError
-from nbstore.schema import categories, documents, feature_counts, forgotten
+from nbstore.schema import categories, documents, feature_counts, forgotten, senders, unreviewed
 from nbstore.storage import model as models
 from nbstore.storage import withheld
 from nbstore.storage.counts import COUNTS, TOTALS, add_on_conflict
@@ -143,7 +143,7 @@ def copy_model(transaction: Transaction, old: str, new: str) -> None:
     model = models.load(transaction, old).required()
     _require_free(transaction, new)
     target = models.create(transaction, new)
-    for table in categories, feature_counts, documents, forgotten:
+    for table in categories, feature_counts, documents, forgotten, senders, unreviewed:
         transaction.run(_Copy(table), model=model.id, target=target.id)
     transaction.run(_recount_vocabulary, model=target.id)
     models.save(transaction, model._replace(id=target.id, name=new))

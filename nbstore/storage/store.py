@@ -127,7 +127,9 @@ class Store:
     def configure(self, changes: Mapping[str, Any] | None = None, /, **more: Any) -> None:
         """Store settings; None restores a default. Feature settings need an empty model."""
         with self._access.writing() as session:
-            models.configure(session.transaction, session.model, {**(changes or {}), **more})
+            before = session.model
+            settings = models.configure(session.transaction, before, {**(changes or {}), **more})
+            learning.trust(session.transaction, before, settings.allow - before.settings.allow)
 
     def check(self, *, repair: bool = False) -> CheckResult:
         """Recount from the ledger and report what differs. `repair` restores the counts."""

@@ -9,17 +9,18 @@ import orjson
 from nbstore.documents.kinds import DIGESTS, Features, checked_bag
 from nbstore.errors import DocumentError, NBStoreError, UsageError
 from nbstore.ledger.batch import Batch
+from nbstore.ledger.correspondence import Sender
 from nbstore.ledger.entry import ORIGINS, Labelled
 from nbstore.ledger.precedence import Rule, outlives
 from nbstore.names import checked
 from nbstore.settings import FEATURE_DEFAULTS, Settings
-from nbstore.storage import entries, expiry, learning
+from nbstore.storage import entries, expiry, learning, senders
 from nbstore.storage import model as models
 from nbstore.storage.counts import CountWriter, delete_empty_categories
 from nbstore.storage.model import Model
 from nbstore.storage.transaction import Row, Transaction
 
-FORMAT = 1
+FORMAT = 2
 FORGOTTEN_HERE = "forgotten"
 _LABEL = ("id", "category", "origin", "received", "learned", "extractor", "source")
 
@@ -34,6 +35,7 @@ def dump(transaction: Transaction, model: Model) -> Iterator[bytes]:
         settings=model.settings.stored,
         horizon=model.horizon,
         categories=[category.name for category in sorted(model.categories)],
+        senders={a: known._asdict() for a, known in senders.every(transaction, model).items()},
     )
     lines = 1
     for entry in entries.every(transaction, model):
@@ -54,6 +56,7 @@ class Loader:
         self._batch = Batch(None)
         self._forgotten: dict[str, Row] = {}
         self._horizon = 0
+        self._senders: dict[str, Sender] = {}
         self.outcomes: Counter[str] = Counter()
 
     def load(self, lines: Iterable[bytes | str]) -> Counter[str]:
@@ -82,6 +85,7 @@ class Loader:
         if not ended:
             raise _damaged(f"it is cut short after line {number}" if number else "it is empty")
         self._write()
+        learning.note_senders(self._transaction, self._model(), self._senders.items())
         model = self._model()
         self._transaction.run(delete_empty_categories, model=model.id)
         # The dump's own documents may lie behind its horizon, so that comes last.
@@ -96,9 +100,13 @@ class Loader:
     def _take_header(self, record: dict[str, Any]) -> None:
         if "nbstore_dump" not in record:
             raise DocumentError("this is no dump; give a file that `nbstore dump` wrote")
-        if _whole(record["nbstore_dump"]) != FORMAT:
+        if not 1 <= _whole(record["nbstore_dump"]) <= FORMAT:
             raise DocumentError("the dump is from a newer release; upgrade nbstore")
         self._horizon = _whole(record["horizon"])
+        self._senders = {
+            checked("sender", address): Sender(*(_whole(times[key]) for key in Sender._fields))
+            for address, times in record.get("senders", {}).items()
+        }
         theirs, model = Settings().changed(record["settings"]), self._model()
         ours = model.settings.stored
         if not model.categories:

@@ -4,12 +4,15 @@ from collections.abc import Iterable, Sequence
 from enum import StrEnum
 from typing import Any, NamedTuple
 
+import orjson
 from sqlalchemy import bindparam, literal_column, select
 
+from nbstore.ledger.sums import as_json
 from nbstore.schema import journal
 from nbstore.storage import Dialect, Session, in_model
 
 LINES = 20_000
+UNSURE = "unsure: "  # how the reason starts
 
 
 class Action(StrEnum):
@@ -28,21 +31,28 @@ class State(StrEnum):
 
 
 class Decision(NamedTuple):
-    """A line of the journal. `time` is in Unix seconds, and `target` is the folder of a move."""
+    """A line of the journal. `time` is in Unix seconds, and `target` is the folder of a move.
 
-    number: int
-    time: int
-    mailbox: str
-    id: str
-    action: str
-    state: str
-    folder: str
-    target: str | None
-    category: str | None
-    score: float | None
-    reason: str
-    sender: str
-    subject: str
+    `clues` are the features that decided a move. The rest says what learning has changed.
+    """
+
+    number: int = 0
+    time: int = 0
+    mailbox: str = ""
+    id: str = ""
+    action: str = ""
+    state: str = ""
+    folder: str = ""
+    target: str | None = None
+    category: str | None = None
+    score: float | None = None
+    reason: str = ""
+    sender: str = ""
+    subject: str = ""
+    clues: tuple[str, ...] = ()
+    origin: str | None = None
+    former_category: str | None = None
+    former_origin: str | None = None
 
 
 def _last_number(_: Dialect) -> Any:
@@ -65,13 +75,26 @@ def _lines_since(_: Dialect) -> Any:
     return select(*journal.c[Decision._fields]).where(*recent).order_by(journal.c.number)
 
 
+def _lines_with_reason(dialect: Dialect) -> Any:
+    return _lines_since(dialect).where(journal.c.reason == bindparam("reason"))
+
+
+def _as_row(line: Decision) -> tuple[object, ...]:
+    return tuple((line._asdict() | {"clues": as_json(line.clues) if line.clues else None}).values())
+
+
+def _as_line(row: Sequence[Any]) -> Decision:
+    line = Decision(*row)
+    return line._replace(clues=tuple(orjson.loads(str(line.clues or "[]"))))
+
+
 def append(session: Session, lines: Sequence[Decision]) -> list[Decision]:
     """Number these lines and write them, in the place of as many of the oldest once it is full."""
     if not lines:
         return []
     last = session.value(_last_number) or 0
     numbered = [line._replace(number=number) for number, line in enumerate(lines, last + 1)]
-    session.put(journal, numbered)
+    session.put(journal, map(_as_row, numbered))
     session.run(_drop_lines, first=last - LINES, last=last + len(lines) - LINES)
     return numbered
 
@@ -82,4 +105,8 @@ def set_states(session: Session, states: Iterable[tuple[int, State]]) -> None:
 
 
 def since(session: Session, time: int) -> list[Decision]:
-    return [Decision(*row) for row in session.run(_lines_since, since=time)]
+    return list(map(_as_line, session.run(_lines_since, since=time)))
+
+
+def with_reason(session: Session, reason: str) -> list[Decision]:
+    return list(map(_as_line, session.run(_lines_with_reason, since=0, reason=reason)))

@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 from nbstore.documents.feature_settings import FeatureSettings
 from nbstore.documents.features import EXTRACTOR_VERSION, extract
 from nbstore.documents.headers import first
-from nbstore.documents.kinds import Document, Features
+from nbstore.documents.kinds import Bag, Document, Features
 from nbstore.documents.message import Message
 
 _SHOWN_CHARACTERS = 200
@@ -17,10 +17,15 @@ class Letter(NamedTuple):
     sender: str
     subject: str
 
+    @property
+    def bag(self) -> Bag | None:
+        return self.document.bag or None
+
     @classmethod
-    def of(cls, mail: Document, arrived: int, settings: FeatureSettings) -> Self:
-        bag = extract(mail, settings)
-        document = Features(bag, EXTRACTOR_VERSION, mail.id, mail.received or arrived)
+    def of(cls, mail: Document, arrived: int, settings: FeatureSettings | None) -> Self:
+        """Without `settings` the features are not read, for mail that is learned already."""
+        bag = extract(mail, settings) if settings else {}
+        document = Features(bag, EXTRACTOR_VERSION, mail.id, mail.received or arrived, mail.sender)
         if not isinstance(mail, Message):
             return cls(document, "", "")
         return cls(document, _shown(mail.header("from")), _shown(mail.header("subject")))

@@ -3,10 +3,10 @@
 import fcntl
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import NamedTuple
 
-from nbstore.errors import NBStoreError
+from nbstore.errors import DocumentError, NBStoreError
 
 
 class MailboxError(NBStoreError):
@@ -31,7 +31,7 @@ class MailboxBusyError(NBStoreError):
 
 
 class RefusedError(Exception):
-    """One move that cannot be made. The rest of the mailbox is still in order."""
+    """One move or one look that cannot be made. The rest of the mailbox is still in order."""
 
 
 class Listing(NamedTuple):
@@ -44,11 +44,19 @@ class Listing(NamedTuple):
     size: int | None = None  # how many the folder holds, where removals show in no other way
 
 
+class Facts(NamedTuple):
+    """What is known of a message without reading it. Times are Unix seconds."""
+
+    key: str
+    size: int
+    modified: int
+    arrived: int
+    is_recent: bool = False  # no mail client has listed it yet
+
+
 class Fetched(NamedTuple):
     key: str
-    raw: bytes | str  # or why it cannot be read
-    arrived: int = 0  # Unix seconds
-    recent: bool = False  # no mail client has listed it yet
+    raw: bytes | str | DocumentError  # or why it cannot be read: for now, or ever
 
 
 class Mailbox(ABC):
@@ -69,8 +77,14 @@ class Mailbox(ABC):
         """The changes since a cursor. Unless `polling`, those that were announced are enough."""
 
     @abstractmethod
-    def fetch(self, folder: str, keys: Collection[str]) -> Iterator[Fetched]:
-        """These messages, without those that have gone. It marks none as read."""
+    def facts(self, folder: str, keys: Collection[str]) -> Iterator[Facts]:
+        """Of these messages, without those that have gone."""
+
+    @abstractmethod
+    def fetch(
+        self, folder: str, sizes: Mapping[str, int], *, header_only: bool = False
+    ) -> Iterator[Fetched]:
+        """The messages under these keys, without those that have gone. It marks none as read."""
 
     @abstractmethod
     def move(self, folder: str, keys: Collection[str], target: str) -> set[str]:
@@ -92,8 +106,8 @@ class Mailbox(ABC):
     def disconnect(self) -> None:
         """Let go of everything. The next round connects again."""
 
-    def is_cheap_to_look(self) -> bool:
-        """Whether a folder in which nothing has happened costs nothing to look at."""
+    def is_local(self) -> bool:
+        """Whether looking and reading cost so little that nothing need be passed over."""
         return True
 
 

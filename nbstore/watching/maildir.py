@@ -4,19 +4,22 @@ import os
 import re
 import secrets
 import time
-from collections.abc import Callable, Collection, Generator, Iterator
+from collections.abc import Callable, Collection, Generator, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import Any
 from urllib.parse import quote, unquote_to_bytes
 
 from nbstore.documents import limits
-from nbstore.documents.limits import too_large
 from nbstore.errors import NotFoundError
-from nbstore.sources import files, finding
+from nbstore.sources import finding, read_state
+from nbstore.sources.evidence import KEYWORDS
 from nbstore.sources.folder_names import INBOX
+from nbstore.sources.home import OUR_NAME
 from nbstore.sources.items import shown
 from nbstore.sources.mailboxes import mail_folders
+from nbstore.watching import maildir_folders
 from nbstore.watching.mailbox import (
+    Facts,
     Fetched,
     Listing,
     Mailbox,
@@ -24,10 +27,8 @@ from nbstore.watching.mailbox import (
     RefusedError,
     locked,
 )
-from nbstore.watching.watched import DELETED, SEEN, VALUED
 
 _PARTS = ("cur", "new")
-_FLAGS = {"S": SEEN, "R": VALUED, "F": VALUED, "T": DELETED}
 _PLAIN = re.compile(r"[\w.,:=+@-]*", re.ASCII)
 _SIZES = re.compile(r",[SW]=\d+")
 # A folder's time may not show a change that follows the last one as closely as this.
@@ -55,12 +56,12 @@ class Maildir(Mailbox):
         return {n: path for n, path in mail_folders(self._root).items() if finding.is_maildir(path)}
 
     @contextmanager
-    def _errors(self) -> Iterator[None]:
+    def _errors(self, kind: type[Exception] = MailboxUnavailableError) -> Iterator[None]:
         try:
             yield
         except OSError as error:
             where = shown(os.fsdecode(error.filename or self._root))
-            raise MailboxUnavailableError(
+            raise kind(
                 f"cannot read {where}: {error.strerror}; check its disk and its permissions"
             ) from None
 
@@ -81,45 +82,58 @@ class Maildir(Mailbox):
 
     def look(self, folder: str, cursor: str, *, polling: bool) -> Listing:
         path = self._paths[folder]
-        present, absent, complete = {}, [], []
+        present, absent, complete = list[str](), list[str](), list[str]()
         for key in self._to_look_at.pop(path, ()):
-            if os.path.isfile(_file(path, key)):
-                present[key] = _flags(key)
-            else:
-                absent.append(key)
+            (present if os.path.isfile(_file(path, key)) else absent).append(key)
         if polling or not cursor:
             times = []
             for part, before in zip(_PARTS, cursor.split() or ("", ""), strict=True):
-                with self._errors():
+                with self._errors(MailboxUnavailableError if folder == INBOX else RefusedError):
                     changed, keys = _listed(path, part, before)
                 times.append(changed)
                 if keys is not None:
                     complete.append(f"{part}/")
-                    present.update((key, _flags(key)) for key in keys)
+                    present += keys
             cursor = " ".join(times)
-        return Listing(cursor, present, absent, complete)
+        keywords = maildir_folders.keywords(path) if present else {}
+        return Listing(cursor, {key: _flags(key, keywords) for key in present}, absent, complete)
 
-    def fetch(self, folder: str, keys: Collection[str]) -> Iterator[Fetched]:
+    def facts(self, folder: str, keys: Collection[str]) -> Iterator[Facts]:
         for key in keys:
             try:
+                status = os.stat(_file(self._paths[folder], key))
+            except OSError:
+                continue
+            if status.st_size:  # an empty file is still being written
+                # A delivery may keep an older file's time of modification, and so does a move.
+                is_recent = key.startswith("new/")
+                arrived = status.st_ctime if is_recent else status.st_mtime
+                yield Facts(key, status.st_size, int(status.st_mtime), int(arrived), is_recent)
+
+    def fetch(
+        self, folder: str, sizes: Mapping[str, int], *, header_only: bool = False
+    ) -> Iterator[Fetched]:
+        for key, size in sizes.items():
+            if size > limits.MESSAGE_BYTES and not header_only:
+                yield Fetched(key, limits.too_large())
+                continue
+            try:
                 with open(_file(self._paths[folder], key), "rb", buffering=0) as file:
-                    status = os.fstat(file.fileno())
-                    fits = status.st_size <= limits.MESSAGE_BYTES
-                    raw = file.readall() if fits else str(too_large())
+                    raw = file.read(limits.HEADER_BYTES) if header_only else file.readall()
             except FileNotFoundError:
                 continue
             except OSError as error:
                 yield Fetched(key, error.strerror or "cannot be read")
-                continue
-            recent = key.startswith("new/")
-            if raw:  # an empty file is still being written
-                # A delivery may keep an older file's time of modification, and so does a move.
-                yield Fetched(key, raw, int(status.st_ctime if recent else status.st_mtime), recent)
+            else:
+                yield Fetched(key, raw)
 
     def move(self, folder: str, keys: Collection[str], target: str) -> set[str]:
         source, gone = self._paths[folder], set()
         try:
-            destination = self._paths.get(target) or self._create(target)
+            maildir_folders.require_synced(self._paths[INBOX], self._paths.get(target))
+            if target not in self._paths:
+                self._paths[target] = maildir_folders.create(self._root, self._paths, target)
+            destination = self._paths[target]
             for key in keys:
                 fresh = _fresh_key(key, source, destination)
                 self._announce(source, key)
@@ -136,27 +150,6 @@ class Maildir(Mailbox):
         except OSError as error:
             raise RefusedError(f"{error.strerror}; check that folder") from None
         return gone
-
-    def _create(self, folder: str) -> str:
-        from imapclient import imap_utf7
-
-        nested = self._paths[INBOX] == self._root
-        others = [os.path.basename(path) for name, path in self._paths.items() if name != INBOX]
-        if nested and (not others or any(name.startswith(".") for name in others)):
-            if "." in folder:
-                raise RefusedError("a Maildir folder's name has no dot; map another folder to it")
-            levels = ["." + imap_utf7.encode(folder).decode().replace("/", ".")]
-        else:
-            levels = folder.split("/")
-        if any(level in ("cur", "new", "tmp") for level in levels):
-            raise RefusedError("Maildir keeps that name for itself; map another folder to it")
-        path, like = self._root, os.stat(self._paths[INBOX])
-        for level in levels:
-            _make_folder(path := os.path.join(path, level), like)
-        for part in "tmp", "new", "cur":
-            _make_folder(os.path.join(path, part), like)
-        self._paths[folder] = path
-        return path
 
     def same_copy(self, key: str, other: str) -> bool:
         return re.split("[,:]", key[4:])[0] == re.split("[,:]", other[4:])[0]
@@ -227,11 +220,12 @@ def _file(folder: str, key: str) -> str:
     return f"{folder}/{os.fsdecode(unquote_to_bytes(key)) if '%' in key else key}"
 
 
-def _flags(key: str) -> int:
-    flags = 0
-    for letter in files.maildir_flags(key):
-        flags |= _FLAGS.get(letter, 0)
-    return flags
+def _flags(key: str, keywords: Mapping[str, str]) -> int:
+    letters = read_state.maildir_letters(key)
+    marks = {
+        KEYWORDS.get(word.lower(), 0) for word, letter in keywords.items() if letter in letters
+    }
+    return read_state.of_letters(letters) + sum(marks)
 
 
 def _listed(folder: str, part: str, before: str) -> tuple[str, list[str] | None]:
@@ -251,30 +245,15 @@ def _listed(folder: str, part: str, before: str) -> tuple[str, list[str] | None]
 def _fresh_key(key: str, source: str, destination: str) -> str:
     """mbsync would take a name that it knows for a clash, and delete the server's copy."""
     sizes = "".join(_SIZES.findall(key.partition(":")[0]))
-    name = f"{key[:4]}{int(time.time())}.R{secrets.token_hex(12)}.nbstore{sizes}"
+    name = f"{key[:4]}{int(time.time())}.R{secrets.token_hex(12)}{OUR_NAME}{sizes}"
     if ":2," not in key:
         return name
-    flags = set(files.maildir_flags(key))
+    flags = set(read_state.maildir_letters(key))
     letters = set(filter(str.isupper, flags))
     if flags - letters:  # a keyword's letter means something only within one folder
-        ours, theirs = _keywords(source), _keywords(destination)
+        ours, theirs = maildir_folders.keywords(source), maildir_folders.keywords(destination)
         letters |= {theirs[word] for word in ours.keys() & theirs.keys() if ours[word] in flags}
     return f"{name}:2,{''.join(sorted(letters))}"
-
-
-def _keywords(folder: str) -> dict[bytes, str]:
-    with suppress(OSError), open(f"{folder}/dovecot-keywords", "rb") as file:
-        lines = re.findall(rb"^(1?\d|2[0-5]) (.+)", file.read(), re.MULTILINE)
-        return {word: chr(ord("a") + int(number)) for number, word in lines}
-    return {}
-
-
-def _make_folder(path: str, like: os.stat_result) -> None:
-    with suppress(FileExistsError):
-        os.mkdir(path, 0o700)
-        os.chmod(path, like.st_mode)
-        if os.geteuid() == 0:
-            os.chown(path, like.st_uid, like.st_gid)
 
 
 def _flush(folder: str) -> None:

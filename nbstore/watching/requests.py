@@ -1,13 +1,15 @@
-"""What the user asks of a watcher. It goes on the agenda, for whoever has the mailbox."""
+"""What the user asks of a watcher. It is stored, for whoever has the mailbox."""
 
 import time
+from collections.abc import Callable, Sized
 from datetime import datetime
 
+from nbstore.sources.folder_names import parents_of
 from nbstore.storage import Store, access_to
-from nbstore.watching import journal, tracking
+from nbstore.watching import journal, tracking, unlearning
 from nbstore.watching.journal import Action, Decision, State
 from nbstore.watching.mailbox import MailboxUnavailableError
-from nbstore.watching.tracking import ACCEPT, DISCARD, HELD, UNDO, Tracker
+from nbstore.watching.tracking import Request, Tracker
 from nbstore.watching.watched import Message
 
 _PATIENCE_SECONDS = 60
@@ -20,21 +22,37 @@ def decisions(store: Store, since: datetime | None = None) -> list[Decision]:
 
 
 def undo(
-    store: Store, since: datetime, mailbox: str | None = None, *, dry_run: bool = False
+    store: Store,
+    since: datetime,
+    mailbox: str | None = None,
+    folder: str | None = None,
+    *,
+    dry_run: bool = False,
 ) -> list[Decision]:
-    """Ask for the moves since then to be undone, and return those that still can be."""
-    moves = [line for line in decisions(store, since) if line.action == Action.MOVE]
-    asked = []
+    """Take back what was learned since then, and ask for the moves to be undone.
+
+    Returns the lines of both kinds that still stood.
+    """
+    recent = [line for line in decisions(store, since) if _is_within(line, folder)]
+    standing = []
     with access_to(store).reading() if dry_run else access_to(store).writing() as session:
         for name, state in tracking.all_mailboxes(session).items():
-            lines = [line for line in moves if line.mailbox == name and mailbox in (None, name)]
+            lines = [line for line in recent if line.mailbox == name and mailbox in (None, name)]
             tracker = Tracker(session, state.number)
-            messages = tracker.messages(line.id for line in lines)
-            lines = [line for line in lines if _stands(line, messages.get(line.id))]
+            moves = [line for line in lines if line.action == Action.MOVE]
+            messages = tracker.messages(line.id for line in moves)
+            moves = [line for line in moves if _stands(line, messages.get(line.id))]
+            lessons = unlearning.standing(session, lines)
             if not dry_run:
-                tracker.schedule((UNDO, line.id) for line in lines)
-            asked += lines
-    return asked
+                unlearning.take_back(tracker, lessons)
+                tracker.ask((line.id, Request.UNDO) for line in moves)
+            standing += moves + lessons
+    return sorted(standing)
+
+
+def _is_within(line: Decision, folder: str | None) -> bool:
+    own = line.target or line.folder
+    return folder in (None, own, *parents_of(own))
 
 
 def _stands(line: Decision, message: Message | None) -> bool:
@@ -46,7 +64,8 @@ def _stands(line: Decision, message: Message | None) -> bool:
 
 
 def undone(store: Store, asked: list[Decision]) -> int:
-    numbers = {line.number for line in asked}
+    """How many of the moves among these lines have been undone."""
+    numbers = {line.number for line in asked if line.action == Action.MOVE}
     return sum(line.number in numbers and line.state == State.UNDONE for line in decisions(store))
 
 
@@ -56,21 +75,20 @@ def settle_held(store: Store, *, accept: bool) -> int:
     with access_to(store).writing() as session:
         for state in tracking.all_mailboxes(session).values():
             tracker = Tracker(session, state.number)
-            while held := tracker.due(HELD, since=HELD):
-                tracker.unschedule(held)
-                tracker.schedule((ACCEPT if accept else DISCARD, id) for _, id in held)
-                count += len(held)
+            ids = tracker.held()
+            tracker.ask((id, Request.ACCEPT if accept else Request.DISCARD) for id in ids)
+            count += len(ids)
     return count
 
 
 def held(store: Store) -> dict[str, int]:
     """How many moves are held, for each mailbox that has any."""
-    return _on_agendas(store, HELD, HELD)
+    return _counted(store, Tracker.held)
 
 
 def waiting(store: Store) -> dict[str, int]:
     """How many requests are still to be carried out, for each mailbox that has any."""
-    return _on_agendas(store, UNDO, DISCARD)
+    return _counted(store, Tracker.requests)
 
 
 def wait_for_watchers(store: Store) -> None:
@@ -86,10 +104,10 @@ def wait_for_watchers(store: Store) -> None:
         time.sleep(0.1)
 
 
-def _on_agendas(store: Store, since: int, until: int) -> dict[str, int]:
+def _counted(store: Store, things: Callable[[Tracker], Sized]) -> dict[str, int]:
     with access_to(store).reading() as session:
         return {
             name: count
             for name, state in tracking.all_mailboxes(session).items()
-            if (count := Tracker(session, state.number).count_due(until, since))
+            if (count := len(things(Tracker(session, state.number))))
         }

@@ -4,30 +4,34 @@ import logging
 import math
 import os
 import time
-from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from datetime import datetime, timedelta
 from typing import Self
 
+from nbstore.bulk.advice import advice_on_model
 from nbstore.classifiers.judge import Judge
 from nbstore.clock import SECOND, now
-from nbstore.errors import StoreError, StoreUnavailableError, UsageError
+from nbstore.errors import NotFoundError, StoreError, StoreUnavailableError, UsageError
+from nbstore.sources.layout import Layout
 from nbstore.spool import Spool
 from nbstore.storage import Store, access_to
 from nbstore.watching import requests
+from nbstore.watching.backlog import Backlog
 from nbstore.watching.describing import described
+from nbstore.watching.identifying import Identifier
 from nbstore.watching.imap.login import Login, Secret
 from nbstore.watching.imap.mailbox import IMAP
 from nbstore.watching.journal import Action, Decision
-from nbstore.watching.layout import Layout
 from nbstore.watching.letters import Letter
 from nbstore.watching.mailbox import Mailbox, MailboxError, MailboxUnavailableError
 from nbstore.watching.maildir import Maildir
-from nbstore.watching.observing import Observer, Round
+from nbstore.watching.observing import Observer
 from nbstore.watching.records import Records
-from nbstore.watching.rules import Policy
+from nbstore.watching.rounds import Round
 from nbstore.watching.sorter import Sorter
-from nbstore.watching.tracking import DISCARD, HELD
+from nbstore.watching.steps import Policy
+from nbstore.watching.teaching import Teacher
 
 log = logging.getLogger("nbstore.watch")
 POLL_SECONDS, AGENDA_SECONDS, SETTLING_SECONDS = 30.0, 2.0, 2.0
@@ -72,6 +76,8 @@ class Watcher:
         self._kept_after, self._max_moves = kept_after // timedelta(microseconds=1), max_moves
         self._dry_run, self._on_decision = dry_run, on_decision
         self._judge, self._records = Judge(access_to(store)), Records(store, self.name)
+        self._teacher = Teacher(access_to(store), dry_run=dry_run)
+        self._backlog, self._refused = Backlog(), set[str]()
         self._spool = Spool[Letter]()
         self._held: ExitStack | None = None
         self._stopping = self._in_doubt = False
@@ -85,12 +91,13 @@ class Watcher:
                     self._records = Records(self.store, self.name).rehearsal()
                     stack.enter_context(self._records.store)
                 else:
+                    self._records = Records(self.store, self.name)
                     stack.callback(os.close, self._mailbox.lock())
                     self._records.claim()
                     stack.callback(self._release)
                 stack.callback(self._mailbox.disconnect)
                 stack.callback(self._spool.close)
-                self._held = stack.pop_all()
+                self._held, self._backlog, self._in_doubt = stack.pop_all(), Backlog(), False
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -99,15 +106,16 @@ class Watcher:
             held.close()
 
     def _release(self) -> None:
-        with suppress(StoreError):  # the lease then runs out by itself
+        with suppress(StoreError, NotFoundError):  # the lease then runs out by itself
             self._records.release()
 
-    def _taken(self) -> ExitStack:
-        stack = ExitStack()
-        if self._held is None:
-            stack.enter_context(self)
-        stack.enter_context(suppress(_StoppedError))
-        return stack
+    @contextmanager
+    def _taken(self) -> Iterator[None]:
+        with self if self._held is None else nullcontext(), suppress(_StoppedError):
+            try:
+                yield
+            except NotFoundError:
+                raise self._records.lost() from None
 
     def stop(self) -> None:
         """Have `run` return soon. Any thread or signal handler may call this."""
@@ -143,11 +151,15 @@ class Watcher:
                     self._sleep(delay)
                     delay = min(delay * (2 if passing else 8), limit)
 
-    def undo(self, since: datetime) -> int:
-        """Put what was moved since then back in the inbox, and return how many messages."""
+    def undo(self, since: datetime, folder: str | None = None) -> int:
+        """Put what was moved since then back in the inbox, and take back what was learned.
+
+        With `folder`, only what was moved to it or learned from it. Returns how many messages
+        went back.
+        """
         if self._dry_run:
             raise UsageError("a dry run changes nothing; undo with a watcher that is not one")
-        asked = requests.undo(self.store, since, self.name)
+        asked = requests.undo(self.store, since, self.name, folder)
         self.carry_out_requests()
         return requests.undone(self.store, asked)
 
@@ -157,13 +169,13 @@ class Watcher:
             self._catch_up(requests_only=True)
 
     def _catch_up(self, *, requests_only: bool = False) -> None:
-        while self._round(polling=True, settling=0, requests_only=requests_only) or self._is_due(
-            DISCARD if requests_only else now()
-        ):
-            pass
+        is_busy = True
+        while is_busy:
+            is_busy = self._round(polling=True, settling=0, requests_only=requests_only)
+            is_busy = is_busy or self._has_work(None if requests_only else now())
 
     def _follow(self) -> None:
-        next_poll, polling, moved = time.monotonic() + POLL_SECONDS, False, True
+        next_poll, polling, is_busy = time.monotonic() + POLL_SECONDS, False, True
         next_check = 0.0
 
         def enough() -> bool:
@@ -174,55 +186,69 @@ class Watcher:
                 return False
             next_check = time.monotonic() + AGENDA_SECONDS
             # A request from `nbstore journal` and a correction that has settled announce nothing.
-            if self._is_due(now()):
+            if self._backlog.is_due or self._has_work(now()):
                 next_check = 0
             return not next_check
 
         while True:
-            if not moved:
+            if not is_busy:
                 polling = self._mailbox.wait(enough)
-            if polling := polling or time.monotonic() > next_poll:
+            if polling := polling or self._backlog.has_more or time.monotonic() > next_poll:
                 next_poll = time.monotonic() + POLL_SECONDS
-            moved, polling = self._round(polling=polling, settling=SETTLING_SECONDS), False
+            is_busy, polling = self._round(polling=polling, settling=SETTLING_SECONDS), False
 
-    def _is_due(self, until: int) -> bool:
+    def _has_work(self, until: int | None) -> bool:
         with self._records.reading() as tracker:
-            return bool(tracker.due(until))
+            return bool(tracker.work(until).ids)
 
     def _round(self, *, polling: bool, settling: float, requests_only: bool = False) -> bool:
-        """Observe, then decide. True if a move was made, whose outcome the next round sees."""
-        records = self._records
+        """Observe, read, decide. True if there is more to read, or a move whose outcome to see."""
         if self._in_doubt:
-            records.claim(again=True)
+            self._records.reload()
+            self._backlog.has_more = True
         self._in_doubt = True  # until the round ends, `state` may be ahead of the store
         self._check_stop()
-        folders, state = self._mailbox.folders(polling=polling), records.state
-        state.roles |= {name: role for name, role in folders.items() if role}
-        model = self._judge.access.model()
-        layout = Layout(model, folders, state.roles)
-        features = model.settings.features
-        round = Round(self._mailbox, records, layout, features, self._spool, self._check_stop)
+        round = self._begin(polling=polling)
         policy = Policy(self._kept_after, self._max_moves, int(settling * SECOND))
-        sorter = Sorter(round, self._judge, policy, self._report, dry_run=self._dry_run)
-        if not state.surveyed:
-            log.info("%s: first start, reading the mail that is there", self.name)
+        observer = Observer(round, self._refused)
+        sorter = Sorter(round, self._judge, self._teacher, self._report, dry_run=self._dry_run)
         try:
-            Observer(round).run(polling=polling)
-            moved = sorter.run(requests_only=requests_only)
+            to_read = self._backlog.take(self._records, observer.run(polling=polling))
+            self._backlog.note_failed(Identifier(round, observer.departed).run(to_read))
+            has_moved = sorter.run(policy, requests_only=requests_only)
         finally:
             self._spool.close()
-        records.renew()
+        if polling and not self._backlog.has_more and not requests_only:
+            self._review(round)
+        self._records.renew()
         self._in_doubt = False
-        if sorter.seeded:
-            counts = ", ".join(f"{n} as {name!r}" for name, n in sorted(sorter.seeded.items()))
-            log.info("%s: %s %s", self.name, "would learn" if self._dry_run else "learned", counts)
         if polling or self._moves_held < 0:
             self._warn_of_held()
-        return moved
+        return has_moved or self._backlog.has_more
+
+    def _begin(self, *, polling: bool) -> Round:
+        folders, state = self._mailbox.folders(polling=polling), self._records.state
+        state.roles |= {name: role for name, role in folders.items() if role}
+        model = (self._judge if self._dry_run else self._records).access.model()
+        layout = Layout(folders, model.settings.folders, model.roles, state.roles)
+        if not state.is_surveyed:
+            log.info("%s: first start, reading the mail that is there", self.name)
+        features = model.settings.features
+        return Round(self._mailbox, self._records, layout, features, self._spool, self._check_stop)
+
+    def _review(self, round: Round) -> None:
+        for folder in self._teacher.review(round):
+            log.warning("%s: %r mostly holds spam, so it is not learned as ham", self.name, folder)
+        if seeded := +self._teacher.seeded:
+            counts = ", ".join(f"{count} as {name!r}" for name, count in sorted(seeded.items()))
+            log.info("%s: %s %s", self.name, "would learn" if self._dry_run else "learned", counts)
+            self._teacher.seeded.clear()
+            for advice in [] if self._dry_run else advice_on_model(self._judge.access.model()):
+                log.warning("%s: %s", self.name, advice)
 
     def _warn_of_held(self) -> None:
         with self._records.reading() as tracker:
-            held = tracker.count_due(HELD, since=HELD)
+            held = len(tracker.held())
         if held > max(self._moves_held, 0):
             log.warning(
                 "%s: learning is paused for %d messages that were moved all at once; "

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from scripts.benchmarks.harness import CORPORA, Bench
 
-SECTIONS = ("accuracy", "ablation", "speed", "commands", "scale", "watch", "serve")
+SECTIONS = ("replay", "accuracy", "ablation", "speed", "commands", "scale", "watch", "serve")
 
 parser = argparse.ArgumentParser(prog="scripts/benchmark", description=__doc__)
 parser.add_argument("sections", nargs="*", help=f"any of {', '.join(SECTIONS)} (default: all)")

@@ -297,10 +297,13 @@ def home(path, layout):
 @pytest.mark.parametrize("layout", ["maildir++", "verbatim", "thunderbird"])
 def test_a_home_mailbox_is_read_as_its_owner_means(store, tmp_path, layout):
     import_folders(store, home(tmp_path, layout))
+    assert store.categories() == {"ham": 3, "spam": 1}
+    import_folders(store, tmp_path, topics=True)
     assert store.categories() == {"ham": 2, "spam": 1, "Work/Café": 1}
-    store.configure({"folder.Work/Café": "ham", "folder.Sent": "ham", "folder.Junk": "bad"})
+    assert store.settings["folder.Work/Café"] == "Work/Café"
+    store.configure({"folder.Work/Café": None, "folder.Work": "job", "folder.Sent": "ham"})
     import_folders(store, tmp_path)
-    assert store.categories() == {"ham": 4, "bad": 1}
+    assert store.categories() == {"ham": 3, "spam": 1, "job": 1}
 
 
 def test_what_a_client_leaves_behind_in_an_mbox_is_not_learned(store, tmp_path):
@@ -330,7 +333,7 @@ def test_naming_a_maildir_does_not_bring_its_junk_and_trash_in(store, tmp_path):
     assert store.categories() == {"ham": 4, "spam": 1}
 
 
-def test_mail_filed_by_our_own_header_is_learned_only_once_it_is_read(store, tmp_path):
+def test_mail_that_our_own_header_put_in_junk_is_not_learned(store, tmp_path):
     home(tmp_path, "maildir++")
     filed = tmp_path / ".Junk/new/9.host"
     filed.write_bytes(
@@ -338,9 +341,9 @@ def test_mail_filed_by_our_own_header_is_learned_only_once_it_is_read(store, tmp
     )
     (tmp_path / "new/8.host").write_bytes(b"X-NBStore: unsure; score=0.5\n" + message("spam", 8))
     import_folders(store, tmp_path)
-    assert store.categories() == {"ham": 2, "spam": 1, "Work/Café": 1}
+    assert store.categories() == {"ham": 3, "spam": 1}
     filed.rename(tmp_path / ".Junk/cur/9.host:2,S")
-    assert import_folders(store, tmp_path).learned == 1
+    assert import_folders(store, tmp_path).learned == 0
 
 
 def test_a_wrong_path_stops_the_import_before_anything_is_learned(store, root):

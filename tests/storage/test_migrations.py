@@ -34,8 +34,7 @@ def test_the_migrations_build_exactly_the_declared_schema(db, store):
     engine.dispose()
 
 
-@pytest.mark.parametrize("revision", REVISIONS[:-1])
-def test_a_stored_database_of_each_revision_opens_whole(db, backend, revision):
+def restore(db, backend, revision):
     stored = Path(__file__).parent / "revisions" / f"{revision}.{backend}.sql"
     if backend == "sqlite":
         subprocess.run([program("sqlite3"), db], input=stored.read_bytes(), check=True)
@@ -43,6 +42,11 @@ def test_a_stored_database_of_each_revision_opens_whole(db, backend, revision):
         subprocess.run(
             [program("psql"), "-Xq", "-v", "ON_ERROR_STOP=1", "-f", stored, db], check=True
         )
+
+
+@pytest.mark.parametrize("revision", REVISIONS[:-1])
+def test_a_stored_database_of_each_revision_opens_whole(db, backend, revision):
+    restore(db, backend, revision)
     nbstore.upgrade(db)
     with Store(db, create=False) as store:
         ham, spam = ["lunch", "on", "friday"], ["cheap", "cheap", "pills", "免"]

@@ -107,7 +107,7 @@ def altered(line, **changes):
         lambda lines: [],
         lambda lines: [b"[1]"],
         lambda lines: [b"hello"],
-        lambda lines: [altered(lines[0], nbstore_dump=2), *lines[1:]],
+        lambda lines: [altered(lines[0], nbstore_dump=3), *lines[1:]],
         *(
             lambda lines, change=change: [*lines[:2], altered(lines[2], **change), *lines[3:]]
             for change in [

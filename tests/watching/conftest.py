@@ -1,4 +1,3 @@
-import time
 from contextlib import suppress
 
 import pytest
@@ -42,14 +41,3 @@ def watched(store, user):
     train(store)
     user.catch_up(store)
     return store
-
-
-@pytest.fixture
-def later(monkeypatch):
-    """Put the clock of this process forward by so many hours."""
-
-    def advance(hours):
-        clock = time.time_ns
-        monkeypatch.setattr(time, "time_ns", lambda: clock() + int(hours * 3600e9))
-
-    return advance

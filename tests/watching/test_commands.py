@@ -86,7 +86,7 @@ def test_the_journal_shows_what_moved_and_why_and_undoes_without_a_watcher(watch
 @on_maildir
 @pytest.mark.parametrize("answer, spam", [("accept", 1), ("discard", 4)])
 def test_held_moves_are_accepted_or_discarded(store, db, user, answer, spam):
-    mails = [user.deliver(message("spam", number), "Junk", flags="S") for number in range(4)]
+    mails = [user.deliver(message("spam", n, From=f"{n}@a.example"), "Junk") for n in range(4)]
     user.catch_up(store)
     for raw in mails[1:]:
         user.move(raw, "Junk", "INBOX")
@@ -109,7 +109,7 @@ def test_the_journal_is_bounded(watched, user, monkeypatch):
         user.catch_up(watched)
     assert [line.number for line in requests.decisions(watched)] == [8, 9, 10, 11, 12]
     watched.delete_model("default")
-    for table in "mailboxes", "places", "messages", "agenda", "journal":
+    for table in "mailboxes", "places", "messages", "agenda", "journal", "withheld":
         assert watched.sql(f"SELECT * FROM nbstore_{table}") == []
 
 

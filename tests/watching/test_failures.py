@@ -6,6 +6,7 @@ NBSTORE_KILLS=200 runs a long version of the test that kills.
 import os
 import random
 import sqlite3
+import threading
 import time
 from collections import Counter
 from contextlib import closing, contextmanager
@@ -13,6 +14,7 @@ from contextlib import closing, contextmanager
 import pytest
 
 from nbstore import Mail, Store
+from nbstore.errors import StoreError
 from nbstore.watching import requests
 from nbstore.watching.imap.mailbox import IMAP
 from nbstore.watching.maildir import Maildir
@@ -221,8 +223,41 @@ def test_a_dovecot_restart(dovecot, store, user, caplog):
 
 
 @on_maildir
-def test_a_model_that_is_deleted_meanwhile_makes_a_first_start(watched, user):
-    with running(user, watched):
-        watched.delete_model("default")
-        user.deliver(message("ham"), flags="R", when=int(time.time()))
-        until(lambda: watched.categories() == {"ham": 1})
+@pytest.mark.parametrize("left", [{}, {"other": 80}])
+def test_a_model_that_is_deleted_or_renamed_meanwhile_is_not_made_again(watched, user, left):
+    with pytest.raises(StoreError, match="deleted or renamed"), running(user, watched):
+        if left:
+            watched.rename_model("default", "other")
+        else:
+            watched.delete_model("default")
+        user.deliver(message("ham"), flags="R")
+        until(lambda: all(thread.name != "watcher" for thread in threading.enumerate()))
+    assert watched.models() == left
+
+
+@on_maildir
+def test_a_start_under_a_models_old_name_is_refused(watched, user):
+    watched.rename_model("default", "other")
+    with pytest.raises(StoreError, match="is now called 'other'"):
+        user.catch_up(watched)
+    assert watched.models() == {"other": 80}
+
+
+@both_kinds
+@pytest.mark.parametrize("years", [-20, 9])
+def test_a_first_start_with_a_wrong_clock(store, user, later, years):
+    train(store)
+    old = user.deliver(message("spam", 1), when=LONG_AGO)
+    junk = user.deliver(message("spam", 2), "Junk")
+    user.deliver(message("ham"), flags="S")
+    later(years * 8760)
+    user.catch_up(store)
+    read = user.deliver(message("ham", 1), flags="S")
+    user.catch_up(store)
+    later(-years * 8760)
+    new = user.deliver(message("spam", 3))
+    user.catch_up(store)
+    later(25)
+    user.catch_up(store)
+    assert (user.where(old), user.where(new)) == (["INBOX"], ["Junk"])
+    assert (label_of(store, junk), label_of(store, read)) == (("spam", "weak"), ("ham", "weak"))

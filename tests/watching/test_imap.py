@@ -81,7 +81,7 @@ def test_a_server_that_says_bye_during_idle_is_noticed(store, user):
 
 def test_a_message_that_has_just_vanished_is_passed_over(user, mailbox):
     gone, stays = user.deliver(puzzling(1)), user.deliver(puzzling(2))
-    keys = list(mailbox.look("INBOX", "", polling=True).present)
+    keys = dict.fromkeys(mailbox.look("INBOX", "", polling=True).present, 100)
     user.delete(gone, "INBOX")
     assert [Mail(fetched.raw).id for fetched in mailbox.fetch("INBOX", keys)] == [Mail(stays).id]
 
@@ -117,7 +117,7 @@ def test_crlf_and_nul_leave_a_message_the_one_that_an_import_knows(store, user):
     file.write_bytes(raw)
     user.server.give(file)
     user.catch_up(store)
-    assert label_of(store, raw) == ("ham", "import")
+    assert label_of(store, raw) == ("ham", "weak")
 
 
 def test_marked_folders_a_prefix_and_all_mail(store, user):
@@ -139,6 +139,7 @@ def test_marked_folders_a_prefix_and_all_mail(store, user):
     }
     """
     train(store, ("ham", "spam", "travel"))
+    store.configure({"folder.travel": "travel"})
     with user_of(settings) as someone:
         someone.create("INBOX/Junk")
         someone.catch_up(store)
@@ -166,10 +167,10 @@ def test_a_server_without_idle_or_condstore(store, user, monkeypatch):
     assert [decision.action for decision in decisions] == ["move", "learn"]
 
 
-def test_a_server_without_move_is_refused(store, user):
+def test_a_server_without_move_or_uidplus_is_refused(store, user):
     with user_of("imap_capability = IMAP4rev1 IDLE") as someone:
         watching = someone.watcher(store)
-        with pytest.raises(NBStoreError, match="lacks IMAP's MOVE"):
+        with pytest.raises(NBStoreError, match="neither IMAP's MOVE nor UIDPLUS"):
             watching.run()
 
 

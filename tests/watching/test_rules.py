@@ -3,7 +3,6 @@
 import logging
 
 from nbstore import Mail, import_folders
-from nbstore.ledger.entry import Outcome
 from tests.support import message, views
 from tests.watching.users import AT_ONCE, LONG_AGO, both_kinds, label_of, puzzling, train
 
@@ -22,7 +21,7 @@ def test_sure_spam_is_moved_the_rest_stays_and_nothing_is_learned(watched, user)
     assert decisions[Mail(spam).id].target == "Junk"
     assert decisions[Mail(odd).id].reason.startswith("unsure")
     assert user.catch_up(watched) == []
-    assert nightly_import(watched, user).reasons[Outcome.UNCONFIRMED] == 3
+    assert nightly_import(watched, user).skipped == 3
     assert views(watched) == before
 
 
@@ -39,19 +38,19 @@ def test_an_empty_model_starts_from_junk_and_read_mail_and_moves_nothing(store, 
         user.deliver(message("spam", 5), folder, flags="S")
     before = user.contents()
     user.catch_up(store)
-    assert store.categories() == {"ham": 2, "spam": 1}
-    assert label_of(store, message("spam", 1)) == ("spam", "import")
+    assert store.categories() == {"ham": 3, "spam": 1}
+    assert label_of(store, message("spam", 1)) == ("spam", "weak")
     assert user.contents() == before
 
 
-def test_a_trained_model_learns_no_old_mail_and_sorts_only_what_has_just_come(store, user):
+def test_a_trained_model_learns_the_old_mail_too_and_sorts_only_what_has_just_come(store, user):
     train(store)
     old = user.deliver(message("spam", 1), when=LONG_AGO)
     user.deliver(message("spam", 2), "Junk", when=LONG_AGO)
     waiting = user.deliver(message("spam", 3))
     user.catch_up(store)
     assert (user.where(old), user.where(waiting)) == (["INBOX"], ["Junk"])
-    assert store.categories() == {"ham": 40, "spam": 40}
+    assert store.categories() == {"ham": 40, "spam": 41}
     user.move(old, "INBOX", "Junk")
     user.catch_up(store)
     assert label_of(store, old) == ("spam", "correction")
@@ -86,7 +85,9 @@ def test_answering_flagging_and_archiving_are_votes_for_ham(watched, user):
     user.move(archived, "INBOX", "Archive")
     user.move(filed, "INBOX", "Receipts")
     user.catch_up(watched)
-    assert {label_of(watched, raw) for raw in mails} == {("ham", "import")}
+    assert [label_of(watched, raw) for raw in mails] == [("ham", "import")] * 2 + [
+        ("ham", "weak")
+    ] * 2
 
 
 def test_read_mail_is_ham_only_once_it_has_been_kept(watched, user, later):
@@ -124,7 +125,7 @@ def test_what_the_provider_filed_is_no_vote_until_the_user_moves_it(watched, use
     user.catch_up(watched, kept_after=AT_ONCE)
     nightly_import(watched, user, relabel=True)
     assert (label_of(watched, filed), user.where(filed)) == (None, ["Junk"])
-    user.move(filed, "Junk", "Receipts")
+    user.move(filed, "Junk", "Archive")
     user.catch_up(watched)
     assert label_of(watched, filed) == ("ham", "correction")
 
@@ -135,7 +136,7 @@ def test_a_client_that_copies_now_and_deletes_later_votes_when_it_deletes(store,
     user.copy(raw, "Junk", "INBOX")
     user.catch_up(store)
     nightly_import(store, user)
-    assert (label_of(store, raw), user.where(raw)) == (("spam", "import"), ["INBOX", "Junk"])
+    assert (label_of(store, raw), user.where(raw)) == (("spam", "weak"), ["INBOX", "Junk"])
     user.flag(raw, "Junk", "T")
     user.catch_up(store)
     assert label_of(store, raw) == ("ham", "correction")
@@ -177,15 +178,16 @@ def test_an_import_during_a_stop_does_not_take_new_mail_for_ham(watched, user):
     assert (views(watched), user.where(raw)) == (before, ["Junk"])
 
 
-def test_other_categories_are_filed_in_their_folders(store, user):
+def test_other_categories_are_filed_only_in_mapped_folders(store, user):
     train(store, ("ham", "spam", "travel"))
+    user.create("travel")
     user.catch_up(store)
     first = user.deliver(message("travel", 1))
     user.catch_up(store)
-    store.configure({"folder.Trips/Abroad": "travel", "folder.travel": ""})
+    store.configure({"folder.Trips/Abroad": "travel"})
     second, missed = user.deliver(message("travel", 2)), user.deliver(puzzling(1))
     user.catch_up(store)
-    assert (user.where(first), user.where(second)) == (["travel"], ["Trips/Abroad"])
+    assert (user.where(first), user.where(second)) == (["INBOX"], ["Trips/Abroad"])
     user.move(missed, "INBOX", "Trips/Abroad")
     user.flag(second, "Trips/Abroad", "R")
     user.catch_up(store)
@@ -193,9 +195,8 @@ def test_other_categories_are_filed_in_their_folders(store, user):
     assert label_of(store, second) == ("travel", "import")
 
 
-def test_a_category_that_is_no_folders_name_stays_in_the_inbox(watched, user):
-    watched.rename_category("spam", "../../outside")
-    watched.configure({"folder.spam": None})
+def test_a_mapping_that_leads_out_of_the_mailbox_moves_nothing(watched, user):
+    watched.configure({"folder.../../outside": "spam", "folder.Junk": ""})
     raw = user.deliver(message("spam"))
     (decision,) = user.catch_up(watched)
     assert "set folder.FOLDER" in decision.reason

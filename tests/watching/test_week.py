@@ -15,6 +15,9 @@ from tests.watching.users import (
 def test_the_counts_are_those_of_each_final_label_once(store, user, later):
     final, everything = {}, []
 
+    def spam_mail(number):
+        return message("spam", number, From=f"sender{number}@spam.example")
+
     def deliver(raw, *where, **how):
         everything.append(user.deliver(raw, *where, **how))
         return raw
@@ -33,12 +36,12 @@ def test_the_counts_are_those_of_each_final_label_once(store, user, later):
         until(lambda: {Mail(raw).id for raw in mails} <= {d.id for d in decisions})
 
     # Monday: the first start, and the day's mail.
-    for number in range(100, 135):
+    for number in range(100, 235):
         final[deliver(message("ham", number), flags="S", when=LONG_AGO)] = "ham"
-        final[deliver(message("spam", number), "Junk", when=LONG_AGO)] = "spam"
+        final[deliver(spam_mail(number), "Junk", when=LONG_AGO)] = "spam"
     old_unread = deliver(message("spam", 99), when=LONG_AGO)
     with running(user, store) as decisions:
-        spam = [deliver(message("spam", number)) for number in range(5)]
+        spam = [deliver(spam_mail(number)) for number in range(5)]
         ham = [deliver(message("ham", number)) for number in range(4)]
         missed, missed_too = deliver(puzzling(1)), deliver(puzzling(2))
         deliver(message("spam", 50), "Junk")  # by the provider
@@ -58,7 +61,7 @@ def test_the_counts_are_those_of_each_final_label_once(store, user, later):
         # Wednesday: a changed mind, twice.
         correct(spam[1], "Junk", "INBOX", "ham")
         correct(spam[1], "INBOX", "Junk", "spam")
-        correct(message("spam", 100), "Junk", "INBOX", "ham")
+        correct(spam_mail(100), "Junk", "INBOX", "ham")
         night()
 
     # Thursday: the watcher is stopped, and life goes on.
@@ -67,7 +70,7 @@ def test_the_counts_are_those_of_each_final_label_once(store, user, later):
     user.move(ham[1], "INBOX", "Archive")
     user.move(ham[2], "INBOX", "Trash")
     user.flag(ham[3], "INBOX", "S")
-    meanwhile = deliver(message("spam", 6))
+    meanwhile = deliver(spam_mail(6))
     import_folders(store, user.root, workers=1)
     final |= {spam[2]: "ham", missed_too: "spam", ham[1]: "ham"}
 

@@ -16,7 +16,8 @@ from tests.support import NBSTORE, message, views
 # Each kind of mailbox and each database once, where all four pairs would show nothing more.
 both_kinds = pytest.mark.parametrize("kind, backend", [("maildir", "sqlite"), ("imap", "postgres")])
 LONG_AGO, AT_ONCE = 1_600_000_000, timedelta()
-_IMAP_FLAGS = {"S": rb"\Seen", "R": rb"\Answered", "F": rb"\Flagged", "T": rb"\Deleted"}
+KEYWORDS = {"a": b"$Junk", "b": b"$NotJunk", "c": b"NonJunk"}  # with their letters in a Maildir
+_IMAP_FLAGS = KEYWORDS | {"S": rb"\Seen", "R": rb"\Answered", "F": rb"\Flagged", "T": rb"\Deleted"}
 
 
 class User:
@@ -32,6 +33,10 @@ class User:
     def where(self, raw):
         """The folder of each copy."""
         return sorted(f for f, mails in self.contents().items() for m in mails if m == raw)
+
+    def fill(self, folder, category, numbers, flags="S"):
+        """Old mail of one kind."""
+        return [self.deliver(message(category, n), folder, flags, LONG_AGO) for n in numbers]
 
     def empty(self, folder):
         for raw in self.contents()[folder]:
@@ -80,8 +85,14 @@ class MaildirUser(User):
         os.link(file, self._in_cur(file, target))
 
     def flag(self, raw, folder, flags):
+        if KEYWORDS.keys() & set(flags):
+            lines = (b"%d %b\n" % pair for pair in enumerate(KEYWORDS.values()))
+            (self.path(folder) / "dovecot-keywords").write_bytes(b"".join(lines))
         file = self.file(raw, folder)
         file.rename(self._in_cur(file, folder, flags))
+
+    def rename(self, folder, new):
+        self.path(folder).rename(self.path(new))
 
     def delete(self, raw, folder):
         self.file(raw, folder).unlink()
@@ -134,6 +145,10 @@ class IMAPUser(User):
 
     def flag(self, raw, folder, flags):
         self.client.add_flags([self.uid(raw, folder)], [_IMAP_FLAGS[flag] for flag in flags])
+
+    def rename(self, folder, new):
+        self.client.select_folder("INBOX")
+        self.client.rename_folder(folder, new.replace("/", "."))
 
     def delete(self, raw, folder):
         uid = self.uid(raw, folder)
@@ -197,7 +212,7 @@ def running(user, store, **options):
             failures.append(error)
 
     with watcher:
-        thread = threading.Thread(target=run)
+        thread = threading.Thread(target=run, name="watcher")
         thread.start()
         try:
             yield decisions

@@ -16,7 +16,8 @@ _PORTS = {"imaps": 993, "imap": 143}
 _CONNECT_SECONDS, _READ_SECONDS = 15, 120
 PASSWORD_VARIABLE = "NBSTORE_IMAP_PASSWORD"
 _GIVE_PASSWORD = f"give --password-command or --password-file, or set {PASSWORD_VARIABLE}"
-_PASSING_TROUBLE = ("[UNAVAILABLE]", "[INUSE]", "[LIMIT]", "[SERVERBUG]", "socket error")
+_OVERLOADS = ("[unavailable]", "[inuse]", "[limit]", "[overquota]", "throttled")
+_FAULTS_OF_THE_SERVER = ("[SERVERBUG]", "socket error")
 
 
 class Address(NamedTuple):
@@ -107,7 +108,7 @@ class Login:
             raise MailboxError(f"the password of {self.address} is not UTF-8; save it so") from None
         except LoginError as error:
             answer = said(error, secret)
-            if any(code in answer for code in _PASSING_TROUBLE):
+            if is_overload(answer) or any(code in answer for code in _FAULTS_OF_THE_SERVER):
                 raise MailboxUnavailableError(
                     f"{self.address} takes no login now ({answer}); try again later"
                 ) from None
@@ -128,6 +129,10 @@ class Login:
         return MailboxUnavailableError(
             f"cannot reach {self.address}: {cause}; check the URL and that the server is up"
         )
+
+
+def is_overload(answer: str) -> bool:
+    return any(word in answer.lower() for word in _OVERLOADS)
 
 
 def said(error: Exception, secret: str = "") -> str:
