@@ -1,11 +1,20 @@
 """What a category, a model or a document may be called."""
 
+import os
+import re
 from collections.abc import Collection
 
 from nbstore.errors import UsageError
 
 UNSURE = "unsure"
 NAME_CHARACTERS = 250
+
+
+def may_hold_password(path: str) -> bool:
+    """Whether a path that does not exist may be a mistyped URL, which is not to be shown."""
+    return re.search(r":[^/]*@|\bpassword=|\Aimaps?:", path) is not None and not os.path.exists(
+        path
+    )
 
 
 def checked(kind: str, name: object) -> str:

@@ -29,6 +29,7 @@ models = Table(
     Column("generation", BigInteger, nullable=False),
     # Imports pass over mail received up to this time, so that old forgotten ids can be dropped.
     Column("horizon", BigInteger, nullable=False),
+    Column("base_id", Integer),
     UniqueConstraint("name", name="nbstore_models_name"),
     # An id is never used again, so an id and a generation name one state for good.
     sqlite_autoincrement=True,

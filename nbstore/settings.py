@@ -12,6 +12,8 @@ from nbstore.errors import UsageError
 from nbstore.methods import METHODS, MINIMUM, THRESHOLD, cutoff_key
 from nbstore.names import checked
 
+BASE = "base"
+
 
 class _Kind(NamedTuple):
     wanted: str
@@ -58,6 +60,7 @@ _KINDS = {
     "strength": _SMOOTHING,
     "assumed": _Kind("a number between 0 and 1", float, lambda x: 1e-10 <= x < 1),
     "allow": _Kind("a list of addresses and domains", _senders, _are_senders),
+    BASE: _Kind("a model's name", lambda name: name and checked("model", name)),
     "min_length": _LENGTH,
     "max_length": _LENGTH,
     "digits": _Kind("true or false", _yes_or_no),
@@ -76,7 +79,13 @@ SCORING_DEFAULTS: dict[str, Any] = {
     "assumed": 0.5,
 }
 FEATURE_DEFAULTS: dict[str, Any] = {**asdict(FeatureSettings()), "stop_words": []}
-DEFAULTS: dict[str, Any] = {"method": "auto", **SCORING_DEFAULTS, "allow": [], **FEATURE_DEFAULTS}
+DEFAULTS: dict[str, Any] = {
+    "method": "auto",
+    **SCORING_DEFAULTS,
+    "allow": [],
+    BASE: "",
+    **FEATURE_DEFAULTS,
+}
 
 
 def _kind_of(key: str) -> _Kind:
@@ -119,14 +128,18 @@ class Settings:
                     raise ValueError
             except (TypeError, ValueError, KeyError):
                 raise UsageError(f"{key} must be {kind.wanted}, not {given!r:.50}") from None
-            if value != DEFAULTS.get(key):
-                stored[key] = value
+            stored[key] = value
         settings = Settings(stored)
         if settings["min_length"] > settings["max_length"]:
             raise UsageError("min_length is above max_length; set both")
         if changes.get("lemmatize"):
             settings.features.count_words("x" * settings["min_length"])  # fail now, not mid-import
         return settings
+
+    def over(self, base: "Settings") -> "Settings":
+        """These settings, with what a base adds to them. Its folders are another mailbox's."""
+        inherited = {k: v for k, v in base.stored.items() if not k.startswith("folder.")}
+        return Settings(inherited | self.stored | {"allow": sorted(self.allow | base.allow)})
 
     @cached_property
     def features(self) -> FeatureSettings:

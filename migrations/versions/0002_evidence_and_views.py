@@ -43,6 +43,8 @@ def create_tables() -> None:
 
 
 def add_columns() -> None:
+    op.add_column("nbstore_models", sa.Column("base_id", sa.Integer))
+
     for name in "modified", "size":
         column = sa.Column(name, sa.BigInteger, nullable=False, server_default="0")
         op.add_column("nbstore_places", column)

@@ -9,6 +9,7 @@ _ENOUGH = 50  # of spam, and of the rest, for a good share of sure verdicts
 
 
 def advice_on_model(model: Model) -> list[str]:
+    model = model.with_base()
     spam = sum(each.documents for each in model.categories if each.name == model.roles.spam)
     good = model.documents - spam
     advice = []
@@ -26,7 +27,7 @@ def advice_on_model(model: Model) -> list[str]:
 
 def advice_on_settings(model: Model, mailboxes: Sequence[Layout]) -> list[str]:
     """The settings that match no category, or no folder of any of these mailboxes."""
-    names = model.category_names.values()
+    names = model.with_base().category_names.values()
     advice = [
         f"the setting {key} matches no category; remove it with `nbstore config --reset`"
         for key in model.settings.unmatched_cutoffs(names)

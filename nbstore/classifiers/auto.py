@@ -15,6 +15,7 @@ FEW_DOCUMENTS = 5  # of the leader; no score from fewer is to be trusted
 
 class Auto(Method):
     private_sums = 4
+    needs_exact_vocabulary = False
 
     def __init__(self, model: Model, census: Census | None) -> None:
         super().__init__(model, census)

@@ -38,7 +38,10 @@ class Counts(ABC):
 
     @abstractmethod
     def by_feature(self, values: OfFeature) -> Columns:
-        """One row for each feature, with `feature` and those values."""
+        """One row for each feature, with `feature` and those values.
+
+        What they sum must be in proportion to the counts, as a category may come in two rows.
+        """
 
     @abstractmethod
     def parameter(self, name: str) -> Number:

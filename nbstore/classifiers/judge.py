@@ -13,7 +13,6 @@ from nbstore.documents.features import extract
 from nbstore.documents.kinds import Bag, Document
 from nbstore.errors import StoreUnavailableError
 from nbstore.ledger.correspondence import ALLOWED, SPARED, Sender, why_spared
-from nbstore.settings import Settings
 from nbstore.storage import Access, Session
 
 CLUES = 15
@@ -28,7 +27,7 @@ class Judge:
 
     def verdicts(self, documents: Sequence[Document]) -> list[Verdict]:
         # Feature settings all but never change, so they are checked afterwards, with the weights.
-        settings = (self._scorer.stored if self._scorer else self.access.model()).settings.features
+        settings = self._scorer.stored.settings.features if self._scorer else FeatureSettings()
         while True:
             bags = [extract(document, settings) for document in documents]
             scorer, weights = self._weights(bags[0] if len(bags) == 1 else set[str]().union(*bags))
@@ -54,7 +53,7 @@ class Judge:
             scorer = self._current(session)
             bag = extract(document, scorer.stored.settings.features)
             weights = scorer.weights(session, bag)
-            counts = session.documents_with(bag)
+            counts = session.documents_with(bag, in_base=True)
         method, names = scorer.method, scorer.method.names
         verdict, scores = method.judge(scorer.sums(bag, weights))
         clues = [
@@ -81,7 +80,7 @@ class Judge:
             with self.access.reading() as session:
                 session.model = scorer.stored
                 known = session.senders(spam.values())
-            allow = scorer.stored.settings.allow
+            allow = scorer.method.settings.allow
             for at, address in spam.items():
                 if why := why_spared(address, known.get(address, Sender()), allow):
                     verdicts[at] = _spared(verdicts[at], address, why)
@@ -95,8 +94,7 @@ class Judge:
     def _current(self, session: Session) -> Scorer:
         scorer = self._scorer
         if scorer is None or not session.resume(scorer.stored):
-            settings = Settings(session.model.settings.stored | self._overrides)
-            self._scorer = scorer = Scorer(session, settings)
+            self._scorer = scorer = Scorer(session, self._overrides)
         return scorer
 
 

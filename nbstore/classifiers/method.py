@@ -40,6 +40,7 @@ class Method(ABC):
     private_sums: ClassVar[int] = 0
     counts_repeats: ClassVar[bool] = False
     needs_census: ClassVar[bool] = False
+    needs_exact_vocabulary: ClassVar[bool] = True  # which costs a query where there is a base
 
     def __init__(self, model: Model, census: Census | None) -> None:
         self.model = model if census is None else census.applied_to(model)

@@ -1,11 +1,18 @@
 """One method on one generation of a model: its weights, their cache, and a document's sums."""
 
 import struct
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from operator import mul
+from typing import Any
 
-from nbstore.classifiers.method import Sums, method_for, needs_census
-from nbstore.classifiers.queries import UNIT, WeightsQuery, take_census
+from nbstore.classifiers.method import Sums, method_class, method_for, needs_census
+from nbstore.classifiers.queries import (
+    UNIT,
+    WeightsQuery,
+    base_parameters,
+    take_census,
+    vocabulary_with_base,
+)
 from nbstore.documents.kinds import Bag
 from nbstore.ledger.sums import as_json
 from nbstore.settings import Settings
@@ -26,9 +33,13 @@ Cache = dict[str, int]  # each feature's packed weights, which are 0 for an unkn
 class Scorer:
     """It may be shared between threads."""
 
-    def __init__(self, session: Session, settings: Settings) -> None:
+    def __init__(self, session: Session, overrides: Mapping[str, Any]) -> None:
         self.stored = session.model
-        model = self.stored._replace(settings=settings)
+        model = self.stored.with_base()
+        settings = Settings({**model.settings.stored, **overrides}) if overrides else model.settings
+        model, self._of_base = model._replace(settings=settings), base_parameters(self.stored)
+        if model.base and method_class(settings["method"]).needs_exact_vocabulary:
+            model = model._replace(vocabulary=vocabulary_with_base(session, model.base))
         census = take_census(session, settings["min_count"]) if needs_census(model) else None
         self.method = method_for(model, census)
         # The first two lanes count the known features and sum the shared weights. The
@@ -54,9 +65,9 @@ class Scorer:
 
     def _queried(self, session: Session, features: Collection[str]) -> Cache:
         weights, shifts = dict.fromkeys(features, 0), self._shifts
-        parameters, keys = self.method.parameters, as_json(list(features))
+        parameters, keys = self.method.parameters | self._of_base, as_json(list(features))
         for formula in self.method.formulas:
-            query = WeightsQuery(formula, parameters["min_count"] > 1)
+            query = WeightsQuery(formula, parameters["min_count"] > 1, bool(self._of_base))
             for feature, which, own, shared in session.rows(query, keys=keys, **parameters):
                 so_far = weights[feature] or 1 + (shared << _LANE)
                 weights[feature] = so_far + (own << shifts[which])

@@ -35,6 +35,7 @@ def config_command(
     Scoring:   method, alpha, prior, min_count, strength, assumed
     Cut-offs:  threshold.METHOD.CATEGORY, minimum.fisher.CATEGORY, minimum.auto.CATEGORY
     Mail:      folder.FOLDER, allow
+    Sharing:   base
     Features:  min_length, max_length, digits, stop_words, lemmatize (before learning only)
 
     \b

@@ -104,11 +104,13 @@ def learn_command(category: str, paths: tuple[str, ...], new: bool, as_json: boo
     with Workers() as pool:
         job = Import(Request([], named, CORRECTION), pool)
         job.start(is_empty=False)
+        from nbstore.storage import access_to
+
         store = options.open_store(create=True)
-        known = store.categories()
+        known = list(access_to(store).model().with_base().category_names.values())
         if is_unexpected(category, known) and not new:
             raise UsageError(
-                f"there is no category {category!r} among {', '.join(list(known)[:20])}; "
+                f"there is no category {category!r} among {', '.join(known[:20])}; "
                 "pass --new to add it"
             )
         summary = job.run(store)

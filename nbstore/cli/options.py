@@ -34,6 +34,7 @@ def store_options(command: F) -> F:
 
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+all_models_option = click.option("--all-models", is_flag=True, help="Do this for every model.")
 yes_option = click.option("--yes", is_flag=True, help="Do not ask first.")
 method_option = click.option(
     "--method", type=click.Choice(METHODS), help="Use this method, not the model's own."
@@ -134,6 +135,16 @@ def open_store(*, create: bool = False) -> "Store":
 
     store = Store(store_target(create=create), model_name(), create=create)
     return click.get_current_context().with_resource(store)
+
+
+def each_model(all_models: bool) -> dict[str, "Store"]:
+    """The model that the command line means, or every one, by name."""
+    from nbstore.storage import other_model
+
+    store = open_store()
+    return {
+        name: other_model(store, name) for name in (store.models() if all_models else [store.model])
+    }
 
 
 def open_store_or_empty() -> "Store":

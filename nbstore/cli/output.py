@@ -2,13 +2,14 @@
 
 import re
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import chain, islice
-from typing import Any
+from typing import Any, TypeVar
 
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _UNPRINTABLE_IN_JSON = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 _MEASURED_ROWS = 1000
+Result = TypeVar("Result")
 
 
 def printable(text: str) -> str:
@@ -48,6 +49,24 @@ def json_text(value: Any) -> bytes:
 
 def say_json(value: Any) -> None:
     sys.stdout.buffer.write(json_text(value) + b"\n")
+
+
+def say_each(
+    results: Iterable[tuple[str, Result]],
+    show: Callable[[Result], None],
+    *,
+    as_json: bool,
+    by_name: bool,
+) -> None:
+    """The result for one model, or with `by_name` those for several, each under its name."""
+    if as_json:
+        named = dict(results)
+        say_json(named if by_name else next(iter(named.values())))
+        return
+    for name, result in results:
+        if by_name:
+            say(f"model {name}:")
+        show(result)
 
 
 def _cell(value: Any) -> str:

@@ -36,6 +36,13 @@ from nbstore.spamd import sockets
     metavar="N",
     help="Let TELL make a user's model while the store has fewer than N.",
 )
+@click.option(
+    "--local-domain",
+    "local_domains",
+    multiple=True,
+    metavar="DOMAIN",
+    help="Let USER@DOMAIN name the same model as USER. May be repeated.",
+)
 @click.option("--no-tell", is_flag=True, help="Refuse to learn and to forget.")
 @click.option(
     "--spam-headers", is_flag=True, help="Also write the X-Spam fields that milters read."
@@ -73,6 +80,7 @@ def serve_command(
     host: str | None,
     per_user: bool,
     max_models: int,
+    local_domains: tuple[str, ...],
     no_tell: bool,
     spam_headers: bool,
     max_size: int,
@@ -99,18 +107,25 @@ def serve_command(
         raise UsageError("give either --port or --socket and its mode, not both")
     if host is not None and port is None:
         raise UsageError("--host needs a port; add --port")
-    if max_models and not per_user:
-        raise UsageError("--max-models is for users' own models; add --per-user")
+    if (max_models or local_domains) and not per_user:
+        option = "--max-models" if max_models else "--local-domain"
+        raise UsageError(f"{option} is for users' own models; add --per-user")
 
     # The store gives up first, so that the client is still there to be told why.
     target, model = options.store_target(), options.model_name()
     with Store(target, model, create=False, timeout=timeout / 2) as store:
         if per_user and model == "default" and model not in store.models():
             complain("there is no model 'default', so users without their own will get unsure")
-        elif (spam := access_to(store).model().roles.spam) not in store.categories():
-            complain(f"the model {model!r} has no category {spam!r}, so nothing is spam yet")
+        elif (
+            served := access_to(store).model().with_base()
+        ).roles.spam not in served.category_names.values():
+            complain(
+                f"the model {model!r} has no category {served.roles.spam!r}, so nothing is spam yet"
+            )
         service = Service(
-            Models(store, method, per_user=per_user, max_models=max_models),
+            Models(
+                store, method, per_user=per_user, max_models=max_models, local_domains=local_domains
+            ),
             max_tells=max_connections // 2,
             spam_headers=spam_headers,
             learns=not no_tell,

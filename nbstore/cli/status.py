@@ -8,7 +8,7 @@ import click
 
 from nbstore.cli import options
 from nbstore.cli.durations import Moment
-from nbstore.cli.output import say, say_json
+from nbstore.cli.output import say, say_each
 
 if TYPE_CHECKING:
     from nbstore.watching.status import Status
@@ -27,9 +27,10 @@ _SHOWN_IF_ANY = ("spared", "filed")
 
 @click.command("status")
 @click.option("--since", type=Moment(), default="7d", help="Count from then on.  [default: 7d]")
+@options.all_models_option
 @options.json_option
 @options.store_options
-def status_command(since: datetime, as_json: bool) -> None:
+def status_command(since: datetime, all_models: bool, as_json: bool) -> None:
     """Show whether the mail filter is working, and what needs doing.
 
     \b
@@ -38,11 +39,9 @@ def status_command(since: datetime, as_json: bool) -> None:
     """
     from nbstore.watching.status import status_of
 
-    status = status_of(options.open_store(), since)
-    if as_json:
-        say_json(status)
-    else:
-        _show(status)
+    stores = options.each_model(all_models)
+    results = ((name, status_of(store, since)) for name, store in stores.items())
+    say_each(results, _show, as_json=as_json, by_name=all_models)
 
 
 def _moment(seconds: int) -> str:
@@ -51,7 +50,7 @@ def _moment(seconds: int) -> str:
 
 def _show(status: "Status") -> None:
     learned = ", ".join(f"{count} {name}" for name, count in status.categories.items())
-    say(f"model {status.model} has learned {learned or 'nothing'}")
+    say(f"learned: {learned or 'nothing'}")
     for mailbox in status.mailboxes:
         when = "is running" if mailbox.running else f"last ran at {_moment(mailbox.last_ran)}"
         say(f"the watcher of {mailbox.mailbox} {when}")

@@ -82,6 +82,11 @@ class Bench:
         self._progress("Loading", 0, None)
         with access_to(store).reading() as session:
             self.model = session.model
+            if self.model.base:
+                raise UsageError(
+                    "a model with a base cannot be measured alone; "
+                    f"use --model {self.model.base.name}"
+                )
             self.names = [category.name for category in self.model.categories]
             if len(self.names) < 2:
                 found = f"only the category {self.names[0]!r}" if self.names else "no documents"

@@ -8,6 +8,7 @@ from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
 from nbstore.errors import NotFoundError
+from nbstore.names import may_hold_password
 from nbstore.sources import mbox
 from nbstore.sources.files import (
     DELETED,
@@ -86,6 +87,11 @@ def require(path: str) -> None:
         if path != STANDARD_INPUT:
             os.stat(path)
     except OSError as error:
+        if may_hold_password(path):
+            raise NotFoundError(
+                "there is no such path; if that is a URL, only `watch` takes one, "
+                "as imaps://USER@HOST and without the password"
+            ) from None
         raise NotFoundError(
             f"cannot read {shown(path)}: {error.strerror}; check the path"
         ) from None

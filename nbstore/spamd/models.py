@@ -3,7 +3,7 @@
 import os
 import threading
 from collections import OrderedDict
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import TypeVar
 
 from nbstore.classifiers.classifier import Classifier
@@ -27,17 +27,32 @@ class Models:
     """
 
     def __init__(
-        self, store: Store, method: str | None, *, per_user: bool = False, max_models: int = 0
+        self,
+        store: Store,
+        method: str | None,
+        *,
+        per_user: bool = False,
+        max_models: int = 0,
+        local_domains: Collection[str] = (),
     ) -> None:
         self.store, self.per_user = store, per_user
         self._method, self._max_models = method, max_models
+        self._local_domains = {domain.lower().lstrip("@") for domain in local_domains}
         self._shared = Classifier(store, method)
         self._warm: OrderedDict[str, Classifier] = OrderedDict()
         self._warming, self._creating = threading.Lock(), threading.Lock()
 
     def name_for(self, user: str | None) -> str:
+        if not (user and self.per_user):
+            return self.store.model
+        if self._local_domains:
+            user = user.lower()
+            local_part, _, domain = user.rpartition("@")
+            # A user who happens to be called like the shared model must not train it.
+            if domain in self._local_domains and local_part != self.store.model:
+                user = local_part
         try:
-            return checked("user", user) if user and self.per_user else self.store.model
+            return checked("user", user)
         except UsageError as error:
             raise Refusal(str(error), os.EX_NOUSER) from None
 
@@ -65,7 +80,7 @@ class Models:
             self._create(name)
             model = access_to(store).model()
         category = model.roles.spam if role == SPAM else model.roles.ham
-        known = model.category_names.values()
+        known = model.with_base().category_names.values()
         if is_unexpected(category, known):
             raise Refusal(
                 f"the model has no category {category!r}; add it with `nbstore learn --new`",
@@ -93,12 +108,10 @@ class Models:
                 return
             if len(existing) >= self._max_models:
                 raise Refusal(
-                    f"there is no model {name!r}; make it with `nbstore model copy`, "
+                    f"there is no model {name!r}; make it with `nbstore config --new`, "
                     "or raise --max-models",
                     os.EX_NOUSER,
                 )
-            if self.store.model in existing:
-                # From an empty model, a user's first correction would end all sure verdicts.
-                self.store.copy_model(self.store.model, name)
-            else:
-                other_model(self.store, name, create=True).configure()
+            # Without a base, a user's first correction would end all sure verdicts.
+            base = self.store.model if self.store.model in existing else None
+            other_model(self.store, name, create=True).configure(base=base)

@@ -1,12 +1,15 @@
 """spamd's protocol: requests from bytes, and replies as bytes."""
 
+import io
 import os
 import re
 import zlib
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 from nbstore.errors import NBStoreError
+from nbstore.spamd.memory import SMALL
 
 THRESHOLD = 5.0
 PONG = b"SPAMD/1.5 0 PONG\r\n"
@@ -22,6 +25,7 @@ _BLOCK = 1 << 16
 _CODES = {code: name for name, code in vars(os).items() if name.startswith("EX_")}
 
 Receive = Callable[[int], bytes]
+Reserve = Callable[[int], None]  # waits until there is memory for a message of this size
 
 
 class Refusal(NBStoreError):
@@ -41,7 +45,9 @@ class Request(NamedTuple):
     message: bytes
 
 
-def read_request(receive: Receive, max_size: int) -> Request | None:
+def read_request(
+    receive: Receive, max_size: int, reserve: Reserve = lambda _: None
+) -> Request | None:
     """The request that `receive` gives piece by piece, or None if the client said nothing."""
     data = receive(_BLOCK)
     if not data:
@@ -64,9 +70,12 @@ def read_request(receive: Receive, max_size: int) -> Request | None:
     if verb in _WITHOUT_MESSAGE:
         return Request(verb, version, {}, b"")
     fields = _fields(data[line.end() : end.start() + 1])
-    message = _body(data[end.end() :], receive, fields.get("content-length"), max_size)
+    declared = _declared_size(fields.get("content-length"), max_size)
+    largest = max_size if declared is None or "compress" in fields else declared
+    make_room = partial(reserve, largest)
+    message = _body(data[end.end() :], receive, declared, max_size, make_room)
     if "compress" in fields:
-        message = _inflated(message, fields["compress"], max_size)
+        message = _inflated(message, fields["compress"], max_size, make_room)
     return Request(verb, version, fields, message)
 
 
@@ -92,18 +101,32 @@ def _fields(lines: bytes) -> dict[str, str]:
     return fields
 
 
-def _body(start: bytes, receive: Receive, declared: str | None, max_size: int) -> bytes:
-    """As many bytes as were declared, or else all. Memory is taken only for what arrives."""
-    if declared is not None and not _LENGTH.fullmatch(declared):
+def _declared_size(text: str | None, max_size: int) -> int | None:
+    if text is None:
+        return None
+    if not _LENGTH.fullmatch(text):
         raise Refusal("Content-length is not a number; give the message's size in bytes")
-    wanted = max_size + 1 if declared is None else int(declared)
-    if declared is not None and wanted > max_size:
+    if int(text) > max_size:
         raise _too_large(max_size)
-    pieces, size = [start], len(start)
+    return int(text)
+
+
+def _body(
+    start: bytes,
+    receive: Receive,
+    declared: int | None,
+    max_size: int,
+    make_room: Callable[[], None],
+) -> bytes:
+    """As many bytes as were declared, or else all. Memory is taken only for what arrives."""
+    wanted = max_size + 1 if declared is None else declared
+    received = io.BytesIO()
+    size = received.write(start)
     while size < wanted and (piece := receive(_BLOCK)):
-        pieces.append(piece)
-        size += len(piece)
-    body = b"".join(pieces)
+        size += received.write(piece)
+        if size > SMALL:
+            make_room()
+    body = received.getvalue()
     if declared is None:
         if size > max_size:
             raise _too_large(max_size)
@@ -114,13 +137,16 @@ def _body(start: bytes, receive: Receive, declared: str | None, max_size: int) -
     return body[:wanted]
 
 
-def _inflated(body: bytes, method: str, max_size: int) -> bytes:
+def _inflated(body: bytes, method: str, max_size: int, make_room: Callable[[], None]) -> bytes:
     if method.lower() != "zlib":
         raise Refusal("the compression is unknown; use zlib or none")
     inflater = zlib.decompressobj()
     damaged = Refusal("the compressed message is damaged; send it again")
     try:
-        message = inflater.decompress(body, max_size + 1)
+        message = inflater.decompress(body, SMALL)
+        if not inflater.eof and len(message) <= max_size:
+            make_room()
+            message += inflater.decompress(inflater.unconsumed_tail, max_size + 1 - len(message))
     except zlib.error:
         raise damaged from None
     if len(message) > max_size:

@@ -11,13 +11,16 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from queue import Empty, SimpleQueue
 
 from nbstore.errors import NBStoreError
 from nbstore.spamd import protocol
+from nbstore.spamd.memory import Allowance
 from nbstore.spamd.service import Answer, Service
 
 _SPARE_THREADS = 2
+_LARGEST_AT_ONCE = 2
 _SLOW_SECONDS = 1.0  # after this long, a client that keeps us waiting makes way for another
 _GRACE_SECONDS = 5.0
 _TICK_SECONDS = 0.25
@@ -29,6 +32,7 @@ class _Client:
     since: float
     is_awaited: bool = True  # the next move is the client's, not the store's
     why_cut: str = ""
+    reserved: int = 0  # bytes, for a large message
 
     def receive(self, size: int) -> bytes:
         data = self.connection.recv(size)
@@ -58,6 +62,7 @@ class Server:
         self._listener, self._service, self._write_log = listener, service, log
         self._max_size, self._max_connections, self._timeout = max_size, max_connections, timeout
         self._clients: set[_Client] = set()
+        self._allowance = Allowance(_LARGEST_AT_ONCE * max_size)
         self._accepting = 0
         self._changed = threading.Condition(threading.Lock())
         self._logging = threading.Lock()
@@ -103,6 +108,8 @@ class Server:
             try:
                 self._attend(client)
             finally:
+                if client.reserved:
+                    self._allowance.give_back(client.reserved)
                 with self._changed:
                     self._clients.remove(client)
                     connection.close()
@@ -142,11 +149,22 @@ class Server:
             slowest = min(waiting, key=lambda client: client.since)
             slowest.cut("it was slow while others waited; raise --max-connections")
 
+    def _reserve(self, client: _Client, size: int) -> None:
+        def give_up_if_cut() -> None:
+            if client.why_cut:
+                raise ConnectionAbortedError
+
+        if not client.reserved:
+            client.is_awaited = False
+            self._allowance.take(size, give_up_if_cut)
+            client.is_awaited, client.reserved = True, size
+
     def _attend(self, client: _Client) -> None:
         request, line = None, ""
         try:
             try:
-                if not (request := protocol.read_request(client.receive, self._max_size)):
+                reserve = partial(self._reserve, client)
+                if not (request := protocol.read_request(client.receive, self._max_size, reserve)):
                     return
                 client.is_awaited = False
                 reply, line = self._service.answer(request)

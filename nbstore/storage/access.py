@@ -109,9 +109,12 @@ class Session:
         """Each feature, category id and `COUNTS` of these features, or of all."""
         return reports.count_rows(self.transaction, self.model, features)
 
-    def documents_with(self, features: Collection[str]) -> dict[str, dict[str, int]]:
+    def documents_with(
+        self, features: Collection[str], *, in_base: bool = False
+    ) -> dict[str, dict[str, int]]:
         """For each known feature, how many documents have it in each category that has seen it."""
-        return reports.documents_with(self.transaction, self.model, features)
+        base = [self.model.base] if in_base and self.model.base else []
+        return reports.documents_with(self.transaction, [self.model, *base], features)
 
 
 class Access:
@@ -135,9 +138,9 @@ class Access:
             yield Session(transaction, self.name, must_exist=not self._create)
 
     @contextmanager
-    def writing(self) -> Iterator[Session]:
-        """One transaction, as the model's only writer."""
-        with self.writing_models(self.name) as transaction:
+    def writing(self, *others: str) -> Iterator[Session]:
+        """One transaction, as the only writer of the model and of these others."""
+        with self.writing_models(self.name, *others) as transaction:
             session = Session(transaction, self.name, must_exist=not self._create)
             if not session.model.id:
                 session.model = models.create(transaction, self.name)

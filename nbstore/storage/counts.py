@@ -45,7 +45,13 @@ def _insert_category(_: Dialect) -> Any:
     return (
         categories.insert()
         .values(model_id=bindparam("model"), name=bindparam("name"), **dict.fromkeys(TOTALS, 0))
-        .returning(categories.c.id)
+        .inline()
+    )
+
+
+def _category_id(_: Dialect) -> Any:
+    return select(categories.c.id).where(
+        in_model(categories), categories.c.name == bindparam("name")
     )
 
 
@@ -89,7 +95,8 @@ class CountWriter:
 
     def category_id(self, name: str) -> int:
         if name not in self._category_ids:
-            found = self._transaction.value(_insert_category, model=self._model, name=name)
+            self._transaction.run(_insert_category, model=self._model, name=name)
+            found = self._transaction.value(_category_id, model=self._model, name=name)
             self._category_ids[name] = found
         return self._category_ids[name]
 

@@ -9,6 +9,7 @@ from typing import Any
 from sqlalchemy import Engine, PoolProxiedConnection, exc
 
 from nbstore.errors import NBStoreError, UsageError
+from nbstore.storage.forking import gate
 from nbstore.storage.transaction import Row, Statements, Transaction
 
 _Lent = tuple[PoolProxiedConnection, Any, dict[Any, Any]]  # with the driver's own, and its info
@@ -24,6 +25,7 @@ class Database(ABC):
     begin_write: str
     # Whether to keep a connection out of the pool, whose bookkeeping is 6% of a warm verdict.
     keeps_spare = False
+    holds_up_forks = False
 
     def __init__(self, engine: Engine, *, owns_engine: bool, timeout: float) -> None:
         self.engine, self.owns_engine, self.timeout = engine, owns_engine, timeout
@@ -89,6 +91,7 @@ class Database(ABC):
             self.engine.dispose(close=False)
             self._process = os.getpid()
         # Every verdict comes through here, so this nests no further context managers.
+        thread = gate.enter() if self.holds_up_forks else 0
         try:
             pooled, connection, info = lent = self._lend()
             state = self._borrow(connection, info)
@@ -115,6 +118,8 @@ class Database(ABC):
                         pooled.close()
         except (self.driver_error, exc.DBAPIError, exc.TimeoutError) as error:
             raise self.translated(error) from None
+        finally:
+            gate.leave(thread)
 
     def _lend(self) -> _Lent:
         try:
@@ -136,6 +141,9 @@ class Database(ABC):
 
     def close(self) -> None:
         self._closed = True
+        self._close_idle()
+
+    def _close_idle(self) -> None:
         if self.owns_engine and self._process == os.getpid():
             while self._spare:
                 self._lend()[0].close()

@@ -7,6 +7,7 @@ from sqlalchemy import (
     BigInteger,
     ColumnElement,
     Delete,
+    FromClause,
     Integer,
     Subquery,
     Table,
@@ -22,8 +23,8 @@ from sqlalchemy import (
 from nbstore.schema import feature_counts
 
 
-def in_model(table: Table) -> ColumnElement[bool]:
-    return table.c.model_id == bindparam("model", type_=Integer)
+def in_model(table: FromClause, parameter: str = "model") -> ColumnElement[bool]:
+    return table.c.model_id == bindparam(parameter, type_=Integer)
 
 
 class Dialect(ABC):
@@ -38,7 +39,7 @@ class Dialect(ABC):
         """The `key` and integer `value` of each member of the JSON object `:pairs`."""
 
     @abstractmethod
-    def matching(self, key: ColumnElement[Any], *columns: ColumnElement[Any]) -> Subquery:
+    def matching(self, key: ColumnElement[Any], *columns: Any, model: str = "model") -> Subquery:
         """These columns of the model's rows whose key is in the JSON array `:keys`, by index."""
 
     @abstractmethod
@@ -62,9 +63,9 @@ class SQLite(Dialect):
         each = func.json_each(bindparam("pairs")).table_valued("key", "value")
         return select(each.c.key, each.c.value).subquery()
 
-    def matching(self, key: ColumnElement[Any], *columns: ColumnElement[Any]) -> Subquery:
+    def matching(self, key: ColumnElement[Any], *columns: Any, model: str = "model") -> Subquery:
         wanted = key.in_(select(func.json_each(bindparam("keys")).table_valued("value").c.value))
-        return select(key, *columns).where(in_model(key.table), wanted).subquery()
+        return select(key, *columns).where(in_model(key.table, model), wanted).subquery()
 
     def count_present(self) -> Any:
         keys = self.pairs()
@@ -97,19 +98,25 @@ class Postgres(Dialect):
         return select(each.c.key, cast(each.c.value, BigInteger).label("value")).subquery()
 
     def _lookup(
-        self, keys: Any, key: ColumnElement[Any], *columns: Any, one: bool = False
+        self,
+        keys: Any,
+        key: ColumnElement[Any],
+        *columns: Any,
+        one: bool = False,
+        model: str = "model",
     ) -> Subquery:
         # With stale statistics a join or IN scans the whole model. LIMIT and OFFSET keep the
         # planner from rewriting this lookup per key into one.
         each = keys.table_valued("wanted").render_derived()
-        rows = select(key, *columns).where(in_model(key.table), key == each.c.wanted)
+        rows = select(key, *columns).where(in_model(key.table, model), key == each.c.wanted)
         found = (
             rows.limit(literal_column("1")) if one else rows.offset(literal_column("0"))
         ).lateral()
         return select(found).select_from(each.join(found, true())).subquery()
 
-    def matching(self, key: ColumnElement[Any], *columns: ColumnElement[Any]) -> Subquery:
-        return self._lookup(func.json_array_elements_text(self._json("keys")), key, *columns)
+    def matching(self, key: ColumnElement[Any], *columns: Any, model: str = "model") -> Subquery:
+        keys = func.json_array_elements_text(self._json("keys"))
+        return self._lookup(keys, key, *columns, model=model)
 
     def count_present(self) -> Any:
         keys = func.json_object_keys(self._json("pairs"))

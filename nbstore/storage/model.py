@@ -1,18 +1,22 @@
 """A model's own row, with its categories and their totals."""
 
-from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import orjson
-from sqlalchemy import bindparam, select
+from sqlalchemy import bindparam, select, union_all
 
-from nbstore.errors import NotFoundError, StoreError, UsageError
+from nbstore.errors import NotFoundError, StoreError
 from nbstore.ledger.sums import as_json
 from nbstore.roles import Roles, roles_of
 from nbstore.schema import categories, models
-from nbstore.settings import Settings
+from nbstore.settings import BASE, Settings
 from nbstore.storage.dialects import Dialect
-from nbstore.storage.transaction import Transaction
+from nbstore.storage.transaction import Row, Transaction
+
+# A correction has to outweigh what a large base knows of the message's other features. So a model's
+# own documents together count for an eighth of its base, and one of them for at most this many.
+_SHARE_OF_BASE, _MOST_SCALE = 8, 300
+Version = tuple[int, int, int | None]  # an id, its generation, and that of its base
 
 
 class Category(NamedTuple):
@@ -34,10 +38,36 @@ class Model(NamedTuple):
     horizon: int = 0
     settings: Settings = Settings()
     categories: tuple[Category, ...] = ()
+    base: "Model | None" = None
 
     @property
-    def version(self) -> tuple[int, int]:
-        return self.id, self.generation
+    def version(self) -> Version:
+        return self.id, self.generation, self.base.generation if self.base else None
+
+    @property
+    def scale(self) -> int:
+        """How many of its base's documents each of its own counts for."""
+        base_documents = self.base.documents if self.base else 0
+        return max(1, min(_MOST_SCALE, base_documents // _SHARE_OF_BASE // (self.documents or 1)))
+
+    def with_base(self) -> "Model":
+        """What verdicts go by: the sum of this model and its base, if it has one.
+
+        A category of both has the base's id. The vocabulary is an upper bound.
+        """
+        if self.base is None:
+            return self
+        summed, scale = {category.name: category for category in self.base.categories}, self.scale
+        for own in self.categories:
+            id, name, *totals = summed.get(own.name) or Category(own.id, own.name, 0, 0, 0, 0)
+            summed[name] = Category(
+                id, name, *(a + scale * b for a, b in zip(totals, own[2:], strict=True))
+            )
+        return self._replace(
+            vocabulary=self.vocabulary + self.base.vocabulary,
+            settings=self.settings.over(self.base.settings),
+            categories=tuple(summed[name] for name in sorted(summed)),
+        )
 
     @property
     def documents(self) -> int:
@@ -62,7 +92,11 @@ class Model(NamedTuple):
 
     @property
     def roles(self) -> Roles:
-        return roles_of([category.name for category in self.categories], self.settings.folders)
+        names, folders = [category.name for category in self.categories], self.settings.folders
+        if self.base:
+            names += [category.name for category in self.base.categories]
+            folders = self.base.settings.folders | folders
+        return roles_of(names, folders)
 
     def category(self, name: str) -> Category:
         for category in self.categories:
@@ -78,16 +112,27 @@ class Model(NamedTuple):
         return self
 
 
+_BASES = models.alias("bases")
+
+
 def _model_version(_: Dialect) -> Any:
-    return select(models.c.id, models.c.generation).where(models.c.name == bindparam("name"))
+    of_base = select(_BASES.c.generation).where(_BASES.c.id == models.c.base_id).scalar_subquery()
+    return select(models.c.id, models.c.generation, of_base).where(
+        models.c.name == bindparam("name")
+    )
 
 
-def _model_with_categories(_: Dialect) -> Any:
-    own = models.c["id", "generation", "vocabulary", "horizon", "settings"]
+def _model_and_base(_: Dialect) -> Any:
+    """A row for each category of either."""
+    named = (
+        select(_BASES.c.id, _BASES.c.base_id).where(_BASES.c.name == bindparam("name")).subquery()
+    )
+    both = union_all(select(named.c.id), select(named.c.base_id))
+    own = models.c["name", "id", "generation", "vocabulary", "horizon", "settings"]
     return (
         select(*own, *categories.c[Category._fields])
         .join_from(models, categories, categories.c.model_id == models.c.id, isouter=True)
-        .where(models.c.name == bindparam("name"))
+        .where(models.c.id.in_(both))
         .order_by(categories.c.name)
     )
 
@@ -102,7 +147,7 @@ def _insert_model(_: Dialect) -> Any:
 
 def _update_model(_: Dialect) -> Any:
     changed: dict[str, Any] = {
-        name: bindparam(f"new_{name}") for name in ("name", "settings", "horizon")
+        name: bindparam(f"new_{name}") for name in ("name", "settings", "horizon", "base_id")
     }
     return (
         models.update()
@@ -112,21 +157,31 @@ def _update_model(_: Dialect) -> Any:
 
 
 def load(transaction: Transaction, name: str) -> Model:
-    rows = transaction.rows(_model_with_categories, name=name)
+    rows = transaction.rows(_model_and_base, name=name)
     if not rows:
         return Model(name)
-    model_id, generation, vocabulary, horizon, stored = rows[0][:5]
+    model = _as_model([row for row in rows if row[0] == name])
+    if of_base := [row for row in rows if row[0] != name]:
+        base = _as_model(of_base)
+        return model._replace(
+            base=base, settings=Settings(model.settings.stored | {BASE: base.name})
+        )
+    return model
+
+
+def _as_model(rows: list[Row]) -> Model:
+    name, model_id, generation, vocabulary, horizon, stored = rows[0][:6]
     try:
         settings = Settings(orjson.loads(stored))
     except (ValueError, TypeError):
         raise StoreError(
             f"the settings of model {name!r} are not a JSON object; correct them in nbstore_models"
         ) from None
-    found = tuple(Category(*row[5:]) for row in rows if row[5] is not None)
+    found = tuple(Category(*row[6:]) for row in rows if row[6] is not None)
     return Model(name, model_id, generation, vocabulary, horizon, settings, found)
 
 
-def version(transaction: Transaction, name: str) -> tuple[int, int]:
+def version(transaction: Transaction, name: str) -> Version:
     rows = transaction.rows(_model_version, name=name)
     return rows[0] if rows else Model(name).version
 
@@ -137,23 +192,12 @@ def create(transaction: Transaction, name: str) -> Model:
 
 
 def save(transaction: Transaction, model: Model) -> None:
-    """Store a model's name, settings and horizon, as a new generation."""
+    """Store a model's name, settings, horizon and base, as a new generation."""
     transaction.run(
         _update_model,
         model=model.id,
         new_name=model.name,
-        new_settings=as_json(model.settings.stored),
+        new_settings=as_json({k: v for k, v in model.settings.stored.items() if k != BASE}),
+        new_base_id=model.base.id if model.base else None,
         new_horizon=model.horizon,
     )
-
-
-def configure(transaction: Transaction, model: Model, changes: Mapping[str, Any]) -> Settings:
-    settings = model.settings.changed(changes)
-    shaping = settings.features_unlike(model.settings)
-    if shaping and model.categories:
-        raise UsageError(
-            f"{shaping} would not apply to the {model.documents:,} documents "
-            f"already learned; set it on a new model and import them there"
-        )
-    save(transaction, model._replace(settings=settings))
-    return settings

@@ -8,8 +8,8 @@ from sqlalchemy import Integer, Table, bindparam, func, select
 from nbstore import schema
 from nbstore.errors import UsageError
 from nbstore.schema import categories, documents, feature_counts, forgotten, senders, unreviewed
+from nbstore.storage import bases, withheld
 from nbstore.storage import model as models
-from nbstore.storage import withheld
 from nbstore.storage.counts import COUNTS, TOTALS, add_on_conflict
 from nbstore.storage.dialects import Dialect, in_model
 from nbstore.storage.model import Model
@@ -151,5 +151,6 @@ def copy_model(transaction: Transaction, old: str, new: str) -> None:
 
 def delete_model(transaction: Transaction, name: str) -> None:
     model = models.load(transaction, name).required()
+    bases.require_no_base(transaction, model, "it cannot be deleted")
     for table in schema.metadata.tables.values():
         transaction.run(_Delete(table), model=model.id)

@@ -8,6 +8,7 @@ from typing import Any
 from sqlalchemy import URL, Engine, column, exc, make_url, select, table
 
 from nbstore.errors import StoreError, StoreUnavailableError, UsageError
+from nbstore.names import may_hold_password
 from nbstore.schema import REVISION, VERSION_TABLE
 from nbstore.storage.database import Database, first_line
 from nbstore.storage.dialects import Dialect
@@ -17,7 +18,6 @@ from nbstore.storage.transaction import Transaction
 Target = str | os.PathLike[str] | URL | Engine
 
 _URL = re.compile(r"[a-z][a-z0-9+]*://|(sqlite|postgres\w*)(\+\w+)?:", re.IGNORECASE)
-_HAS_PASSWORD = re.compile(r":[^/]*@|\bpassword=")  # a mistyped URL, so not to be shown or created
 _ALEMBIC = threading.Lock()  # its context is global
 _SCHEMA_LOCK = ""  # no model has this name
 
@@ -87,7 +87,7 @@ def _connect(target: Target, create: bool, timeout: float) -> Database:
         if not text:
             raise UsageError("the store's path is empty; give a path or a URL")
         if not (isinstance(target, str) and _URL.match(text)):
-            if _HAS_PASSWORD.search(text) and not os.path.exists(text):
+            if may_hold_password(text):
                 raise _unreadable_url()
             return SQLiteDatabase(os.path.expanduser(text), create=create, timeout=timeout)
         try:

@@ -63,15 +63,34 @@ class PostgresDatabase(Database):
     def _borrow(self, connection: Any, info: dict[Any, Any]) -> bool:
         autocommit: bool = connection.autocommit
         connection.autocommit = True
+        if "nbstore" not in info:
+            # A pooler such as PgBouncer makes up the process id that it gives at login. Behind one,
+            # the next transaction may reach a server process that lacks our prepared statements.
+            ((process,),) = connection.execute("SELECT pg_backend_pid()", prepare=False)
+            if process != connection.info.backend_pid:
+                connection.prepare_threshold = None
+            info["nbstore"] = True
         return autocommit
 
     def _hand_back(self, connection: Any, state: bool) -> None:
-        if connection.info.transaction_status == psycopg.pq.TransactionStatus.IDLE:
+        if (
+            not connection.closed
+            and connection.info.transaction_status == psycopg.pq.TransactionStatus.IDLE
+        ):
             connection.autocommit = state
         else:
             connection.close()
 
     def lock(self, transaction: Transaction, names: Iterable[str]) -> None:
+        ((is_standby,),) = transaction.connection.execute("SELECT pg_is_in_recovery()")
+        if is_standby:
+            transaction.connection.close()  # a new one may find the server that has taken over
+            if self.owns_engine:
+                self.engine.dispose()
+            raise StoreUnavailableError(
+                f"the server of {self.name} is a standby, and takes no writes; "
+                "try again once the URL leads to the primary"
+            )
         # One writer a model means no deadlock between upserts, and advisory locks queue fairly.
         for key in sorted({zlib.crc32(name.encode()) >> 1 for name in names}):
             transaction.connection.execute(
@@ -128,6 +147,11 @@ class PostgresDatabase(Database):
         if isinstance(error, psycopg.OperationalError | psycopg.InterfaceError | exc.TimeoutError):
             return StoreUnavailableError(
                 f"cannot reach the store {name}: {cause}; check the URL and that the server is up"
+            )
+        if isinstance(error, psycopg.errors.InsufficientPrivilege) and "schema" in cause:
+            return StoreError(
+                f"{name} refused: {cause}; the first import creates the tables, so have the "
+                "database's owner run GRANT USAGE, CREATE ON SCHEMA public TO this role"
             )
         if isinstance(
             error, psycopg.errors.InsufficientPrivilege | psycopg.errors.ReadOnlySqlTransaction

@@ -1,6 +1,7 @@
 """Questions about the counts."""
 
 import math
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
 from typing import Any, NamedTuple
 
@@ -63,13 +64,15 @@ def count_rows(
 
 
 def documents_with(
-    transaction: Transaction, model: Model, features: Collection[str]
+    transaction: Transaction, summed: Iterable[Model], features: Collection[str]
 ) -> dict[str, dict[str, int]]:
-    names = model.category_names
-    found: dict[str, dict[str, int]] = {}
-    for feature, category, count, *_ in count_rows(transaction, model, features):
-        found.setdefault(feature, {})[names[category]] = count
-    return found
+    """The sum over these models."""
+    found: dict[str, Counter[str]] = defaultdict(Counter)
+    for model in summed:
+        names = model.category_names
+        for feature, category, count, *_ in count_rows(transaction, model, features):
+            found[feature][names[category]] += count
+    return {feature: dict(counts) for feature, counts in found.items()}
 
 
 def _model_sizes(_: Dialect) -> Any:

@@ -41,7 +41,7 @@ def put(transaction: Transaction, model: Model, known: Mapping[str, Sender]) -> 
 
 
 def trusted(transaction: Transaction, model: Model, addresses: Collection[str]) -> set[str]:
-    known, allow = find(transaction, model, addresses), model.settings.allow
+    known, allow = find(transaction, model, addresses), model.with_base().settings.allow
     return {each for each in addresses if is_trusted(each, known.get(each, Sender()), allow)}
 
 
@@ -81,6 +81,6 @@ def weak_spam_from(transaction: Transaction, model: Model, names: Collection[str
     spam = model.roles.spam
     if not names or spam not in model.category_names.values():
         return []
-    counts = reports.documents_with(transaction, model, [f"from:{name}" for name in names])
+    counts = reports.documents_with(transaction, [model], [f"from:{name}" for name in names])
     features = [feature for feature, documents in counts.items() if spam in documents]
     return [entry.id for entry in entries.holding(transaction, model, features, spam, WEAK)]

@@ -22,9 +22,12 @@ from nbstore.errors import (
 )
 from nbstore.storage import dialects, turnstile
 from nbstore.storage.database import Database, column_names, first_line
+from nbstore.storage.forking import gate
 from nbstore.storage.transaction import Row, Statements, Transaction
 
 MEMORY = ":memory:"
+_OLDEST = (3, 34)
+_STEPS_BETWEEN_SIGNALS = 100_000
 _WAL_BYTES = 32 << 20
 _READING = (
     sqlite3.SQLITE_SELECT,
@@ -39,12 +42,18 @@ _CREATING = threading.Lock()
 
 class SQLiteDatabase(Database):
     driver_error = sqlite3.Error
+    holds_up_forks = True
     begin_read = "BEGIN"
     begin_write = "BEGIN IMMEDIATE"
 
     def __init__(
         self, target: str | Engine, *, create: bool, timeout: float, read_only: bool = False
     ) -> None:
+        if sqlite3.sqlite_version_info < _OLDEST:
+            raise StoreError(
+                f"this Python has SQLite {sqlite3.sqlite_version}, and nbstore needs "
+                f"{_OLDEST[0]}.{_OLDEST[1]} or later; upgrade it, or use Postgres"
+            )
         self.statements = sqlite_statements()
         self.name = path = (target if isinstance(target, str) else target.url.database) or MEMORY
         in_memory = path == MEMORY or (path.startswith("file:") and not isinstance(target, str))
@@ -70,6 +79,8 @@ class SQLiteDatabase(Database):
                 pool_reset_on_return=None,
             )
         super().__init__(engine, owns_engine=engine is not target, timeout=timeout)
+        if self.path:
+            gate.closers[self] = SQLiteDatabase._close_idle
 
     def _require_file(self, path: str, *, create: bool) -> None:
         if os.path.isdir(path):
@@ -122,8 +133,12 @@ class SQLiteDatabase(Database):
     def turn(self) -> Iterator[None]:
         if self._read_only:
             raise self._not_writable()
-        with turnstile.turn(self.path, self.timeout) if self.path else self._memory_lock:
-            yield
+        thread = gate.enter()
+        try:
+            with turnstile.turn(self.path, self.timeout) if self.path else self._memory_lock:
+                yield
+        finally:
+            gate.leave(thread)
 
     def lock(self, transaction: Transaction, names: Iterable[str]) -> None:
         """BEGIN IMMEDIATE has locked every model."""
@@ -190,17 +205,22 @@ class SQLiteDatabase(Database):
             # Setting up a table-valued function looks like a write to the authorizer.
             connection.execute("SELECT * FROM json_each('[]'), json_tree('[]')").fetchall()
             connection.set_authorizer(_allow_reading)
+            # Python handles a signal only while its own code runs.
+            connection.set_progress_handler(lambda: False, _STEPS_BETWEEN_SIGNALS)
             try:
                 cursor = connection.execute(sql)
                 yield column_names(cursor.description)
                 yield from cursor
             except (sqlite3.Error, ValueError) as error:
                 code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_ERROR)
+                if code == sqlite3.SQLITE_INTERRUPT:
+                    raise KeyboardInterrupt from None
                 if code not in (sqlite3.SQLITE_ERROR, sqlite3.SQLITE_AUTH):
                     raise
                 raise UsageError(f"{first_line(error)}; give one read-only SELECT") from None
             finally:
                 connection.set_authorizer(None)
+                connection.set_progress_handler(None, 0)
 
     def _not_writable(self) -> StoreError:
         return StoreError(f"the store {self.name} is read-only; make it and its folder writable")

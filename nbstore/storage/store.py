@@ -4,6 +4,7 @@ import copy
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from typing import IO, Any, Self
 
 from nbstore.batching import batched
@@ -13,8 +14,8 @@ from nbstore.errors import StoreError, UsageError
 from nbstore.ledger.batch import Batch
 from nbstore.ledger.entry import CORRECTION, Labelled
 from nbstore.names import checked
-from nbstore.settings import Settings
-from nbstore.storage import expiry, learning, naming, opening, reports, transfer
+from nbstore.settings import BASE, Settings
+from nbstore.storage import bases, dumping, expiry, learning, loading, naming, opening, reports
 from nbstore.storage import model as models
 from nbstore.storage.access import Access
 from nbstore.storage.check import Checker, CheckResult
@@ -126,9 +127,11 @@ class Store:
 
     def configure(self, changes: Mapping[str, Any] | None = None, /, **more: Any) -> None:
         """Store settings; None restores a default. Feature settings need an empty model."""
-        with self._access.writing() as session:
+        changes = {**(changes or {}), **more}
+        # The base must not be deleted meanwhile.
+        with self._access.writing(*filter(None, [changes.get(BASE)])) as session:
             before = session.model
-            settings = models.configure(session.transaction, before, {**(changes or {}), **more})
+            settings = bases.configure(session.transaction, before, changes)
             learning.trust(session.transaction, before, settings.allow - before.settings.allow)
 
     def check(self, *, repair: bool = False) -> CheckResult:
@@ -170,15 +173,22 @@ class Store:
         self._database.shrink(thoroughly=lost.total() * 10 > documents)
         return dict(lost)
 
-    def dump(self, file: IO[bytes]) -> None:
-        """Write the model from one snapshot, as JSON Lines, to a file opened with 'wb'."""
+    def dump(self, file: IO[bytes], *, all_models: bool = False) -> None:
+        """Write the model, or all, from one snapshot, as JSON Lines, to a file opened with 'wb'."""
         with self._access.reading() as session:
-            file.writelines(transfer.dump(session.transaction, session.model))
+            transaction = session.transaction
+            names = reports.model_sizes(transaction) if all_models else ()
+            chosen = [models.load(transaction, name) for name in names] or [session.model]
+            file.writelines(dumping.dump(transaction, chosen))
 
-    def load(self, file: Iterable[bytes | str]) -> dict[str, int]:
-        """Merge a dump into the model, all or nothing. Returns what became of its documents."""
-        with self._access.writing() as session:
-            return dict(transfer.Loader(session.transaction, self.model).load(file))
+    def load(self, file: Iterable[bytes | str], *, all_models: bool = False) -> dict[str, int]:
+        """Merge a dump into the model, all or nothing. Returns what became of its documents.
+
+        With `all_models`, each model in the dump goes into the model of its name.
+        """
+        with self._access.writing_models() as transaction:
+            lock = partial(self._database.lock, transaction)
+            return dict(loading.load(transaction, file, None if all_models else self.model, lock))
 
     def rename_category(self, old: str, new: str) -> None:
         checked("category", new)

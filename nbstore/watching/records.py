@@ -42,7 +42,9 @@ class Records:
             # A start that never got as far as any mail, for a wrong password say, was no start.
             if state is None or not (state.is_surveyed or is_running(state)):
                 number = 1 + max((other.number for other in states.values()), default=0)
-                is_trained = bool(session.model.categories) if is_trained is None else is_trained
+                is_trained = (
+                    bool(session.model.with_base().categories) if is_trained is None else is_trained
+                )
                 state = MailboxState(state.number if state else number, "", now(), is_trained)
             self._take_lease(session, state)
         # A model that goes now must not be made again.
@@ -111,7 +113,7 @@ class Records:
         copy = Records(scratch, self.name)
         with self.access.reading() as source, copy.access.writing() as target:
             tracking.copy_all(source, target)
-            is_trained = bool(source.model.categories)
+            is_trained = bool(source.model.with_base().categories)
             if state := tracking.mailbox(target, self.name):
                 copy._holder = state.holder
         copy.claim(is_trained=is_trained)

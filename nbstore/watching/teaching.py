@@ -73,7 +73,7 @@ class Teacher:
 
     def _judged(self, round: Round, letters: Mapping[str, Letter]) -> dict[str, bool]:
         """Whether each looks like spam, or nothing if the model cannot tell yet."""
-        if not letters or not review.can_judge(self._access.model()):
+        if not letters or not review.can_judge(self._access.model().with_base()):
             return {}
         bags = NumberedBags([letter.document.bag for letter in letters.values()])
         verdicts = self._judge.verdicts_on_bags(bags, [None] * len(letters), round.settings)

@@ -9,7 +9,17 @@ from pathlib import Path
 
 from scripts.benchmarks.harness import CORPORA, Bench
 
-SECTIONS = ("replay", "accuracy", "ablation", "speed", "commands", "scale", "watch", "serve")
+SECTIONS = (
+    "replay",
+    "accuracy",
+    "ablation",
+    "speed",
+    "commands",
+    "scale",
+    "watch",
+    "serve",
+    "users",
+)
 
 parser = argparse.ArgumentParser(prog="scripts/benchmark", description=__doc__)
 parser.add_argument("sections", nargs="*", help=f"any of {', '.join(SECTIONS)} (default: all)")

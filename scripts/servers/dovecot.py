@@ -138,8 +138,8 @@ class Dovecot:
         """Make a file or a folder the mail's owner's."""
         os.chown(path, self._owner.pw_uid, self._owner.pw_gid)
 
-    def new_user(self) -> str:
-        user = f"user{next(self._numbers)}"
+    def new_user(self, name: str = "") -> str:
+        user = name or f"user{next(self._numbers)}"
         root = self.maildir(user)
         for path in root.parent, root, root / "cur", root / "new", root / "tmp":
             path.mkdir()

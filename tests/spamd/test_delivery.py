@@ -128,7 +128,7 @@ def deliver(tmp_path):
 
 
 def through(socket):
-    return recipe("| spamc", {"$HOME/.local/share/nbstore/spamd.sock": socket})
+    return recipe("\n| spamc", {"$HOME/.local/share/nbstore/spamd.sock": socket})
 
 
 def test_procmail_files_sure_spam_alone(deliver, server):

@@ -9,11 +9,14 @@ from pathlib import Path
 import pytest
 
 from nbstore import Store
+from scripts.servers import postfix
 from scripts.servers.dovecot import Dovecot
+from scripts.servers.postgres import Postgres
 from scripts.servers.spamd import Served
 from tests.spamd.test_delivery import recipe, run, verdict_on
 from tests.spamd.test_service import HAM, SPAM, train
-from tests.support import missing, program
+from tests.support import message, missing, program
+from tests.watching.users import until
 
 pytestmark = pytest.mark.skipif(os.geteuid() != 0, reason="these servers change their user")
 
@@ -42,21 +45,9 @@ maildir:
   directory = {folder}/home/Maildir
   user = nobody
 """
-MILTER_CLIENT = """
-local c = mt.connect("unix:" .. socket, 600, 0.1)
-mt.macro(c, SMFIC_CONNECT, "j", "example.org", "_", "localhost")
-mt.conninfo(c, "localhost", "127.0.0.1")
-mt.helo(c, "localhost")
-mt.mailfrom(c, "<sender@example.org>")
-mt.rcptto(c, "<reader@example.org>")
-local header, body = io.read("*a"):match("(.-\\n)\\n(.*)")
-for name, value in header:gmatch("(.-): (.-)\\n") do mt.header(c, name, value) end
-mt.eoh(c)
-mt.bodystring(c, body)
-mt.eom(c)
-print(mt.getheader(c, "X-Spam-Flag", 0), mt.getheader(c, "X-Spam-Status", 0))
-print(mt.eom_check(c, MT_BODYCHANGE), mt.getreply(c) == SMFIR_REPLYCODE)
-"""
+USERS_OWN_RULE = (
+    'require ["fileinto", "mailbox"]; if exists "List-Id" { fileinto :create "Lists"; }'
+)
 
 
 @pytest.fixture
@@ -84,42 +75,73 @@ def delivered(maildir):
     return [path.read_bytes() for path in maildir.glob("new/*")]
 
 
-def test_sieve_files_spam_and_imapsieve_learns_from_moves(folder):
+def as_the_system_service():
+    return recipe("StateDirectory=").partition("--socket-mode 660 \\")[2].splitlines()[1].split()
+
+
+@pytest.fixture
+def sieved(folder, mail_store):
+    """Dovecot with both recipes, and a login in the local domain."""
     sievec, spamc = program("sievec"), program("spamc")
     paths = {"/etc/dovecot/nbstore": folder, SOCKET: folder / "s", "/usr/bin/spamc": spamc}
     settings = recipe("sieve_plugins", paths) + recipe("imapsieve_mailbox1_name", paths)
     (folder / "spamc").write_text(recipe("#!/bin/sh", paths))
     (folder / "spamc").chmod(0o755)
+    scripts = {"stamp": 'filter "spamc"', "junk": "fileinto :create"}
+    scripts |= {"junked": '"-L", "spam"', "rescued": '"-L", "ham"'}
+    with Dovecot(settings) as dovecot:
+        for name, mark in scripts.items():
+            (folder / f"{name}.sieve").write_text(recipe(mark))
+            run(sievec, "-c", dovecot.folder / "dovecot.conf", folder / f"{name}.sieve")
+        yield dovecot, dovecot.new_user("pat@example.org")
 
-    def deliver(raw):
-        run("/usr/lib/dovecot/dovecot-lda", "-c", config, "-d", user, stdin=raw)
+
+def by_lda(dovecot, user, raw):
+    run(
+        "/usr/lib/dovecot/dovecot-lda", "-c", dovecot.folder / "dovecot.conf", "-d", user, stdin=raw
+    )
+
+
+def test_sieve_files_spam_unless_the_users_own_rule_does(folder, sieved):
+    inbox, from_a_list = sieved[0].maildir(sieved[1]), b"List-Id: <a.example>\n" + SPAM
+    (inbox.parent / ".dovecot.sieve").write_text(USERS_OWN_RULE)
+    with serving(folder, *as_the_system_service()):
+        for raw in FORGED + SPAM, HAM, from_a_list:
+            by_lda(*sieved, raw)
+    assert [verdict_on(raw, SPAM) for raw in delivered(inbox / ".Junk")] == ["spam"]
+    assert [verdict_on(raw, HAM) for raw in delivered(inbox)] == ["ham"]
+    assert [verdict_on(raw, from_a_list) for raw in delivered(inbox / ".Lists")] == ["spam"]
+    by_lda(*sieved, SPAM)
+    assert SPAM in delivered(inbox)
+
+
+def test_imapsieve_teaches_the_users_own_model(folder, mail_store, sieved):
+    dovecot, user = sieved
+    stamp = b"X-NBStore: spam; score=1.0\n"
 
     def move(source, target):
         imap.select_folder(source)
         imap.move(imap.search(), target)
         return own.categories()
 
-    with Dovecot(settings) as dovecot:
-        config, user = dovecot.folder / "dovecot.conf", dovecot.new_user()
-        inbox = dovecot.maildir(user)
-        for name, mark in ("deliver.sieve", 'filter "spamc"'), ("moved.sieve", "pipe :copy"):
-            (folder / name).write_text(recipe(mark))
-            run(sievec, "-c", config, folder / name)
-        with Store(folder / "store.db", user) as own, dovecot.client(user) as imap:
-            train(own)
-            imap.create_folder("Trash")
-            with serving(folder, "--per-user"):
-                deliver(FORGED + SPAM)
-                deliver(HAM)
-                assert [verdict_on(raw, SPAM) for raw in delivered(inbox / ".Junk")] == ["spam"]
-                assert [verdict_on(raw, HAM) for raw in delivered(inbox)] == ["ham"]
-                assert own.categories() == {"ham": 40, "spam": 40}
-                assert move("Junk", "INBOX") == {"ham": 41, "spam": 40}
-                assert move("INBOX", "Junk") == {"ham": 40, "spam": 42}
-                assert move("Junk", "Trash") == {"ham": 40, "spam": 42}
-            deliver(SPAM)
-            assert delivered(inbox) == [SPAM]
-            assert move("INBOX", "Junk") == {"ham": 40, "spam": 42}
+    def upload(raw, target):
+        imap.append(target, raw)
+        return own.categories()
+
+    with Store(folder / "store.db", "pat") as own, dovecot.client(user) as imap:
+        imap.create_folder("Deleted Messages")
+        with serving(folder, *as_the_system_service()):
+            by_lda(*sieved, SPAM)
+            assert move("Junk", "Deleted Messages") == {}
+            by_lda(*sieved, SPAM)
+            assert move("Junk", "INBOX") == {"ham": 1}
+            assert move("INBOX", "Junk") == {"spam": 1}
+            assert upload(message("spam", 1), "Junk") == {"spam": 2}
+            assert upload(stamp + message("spam", 2), "Junk") == {"spam": 2}
+            assert upload(message("ham", 1), "INBOX") == {"spam": 2}
+            assert upload(stamp + message("ham", 2), "INBOX") == {"ham": 1, "spam": 2}
+        assert move("INBOX", "Junk") == {"ham": 1, "spam": 2}
+    assert mail_store.models() == {"default": 80, "pat": 3}
 
 
 def test_exim_stamps_mail_and_refuses_only_sure_spam(folder, mail_store):
@@ -155,15 +177,35 @@ def test_exim_stamps_mail_and_refuses_only_sure_spam(folder, mail_store):
 
 
 @pytest.mark.parametrize("refusing", [False, True])
-def test_spamass_milter_flags_or_refuses_sure_spam(folder, mail_store, refusing):
+def test_postfix_flags_or_refuses_sure_spam_by_the_recipients_model(folder, mail_store, refusing):
     options = recipe("OPTIONS=", {SOCKET: folder / "s"}).split('"')[1].split()
-    (folder / "client.lua").write_text(MILTER_CLIENT)
-    client = program("miltertest"), "-D", f"socket={folder}/m", "-s", folder / "client.lua"
     milter = program("spamass-milter"), "-p", folder / "m", *["-r", -1] * refusing, *options
-    with serving(folder, "--spam-headers"), subprocess.Popen(map(str, milter)) as process:
+    settings = recipe("smtpd_milters", {"/spamass/spamass.sock": folder / "m"})
+    with Store(folder / "store.db", "pat") as own:
+        own.configure(base="default", allow="spam.example")
+    if not postfix.installation():
+        missing("Postfix")
+    with (
+        serving(folder, "--spam-headers", *as_the_system_service()),
+        subprocess.Popen(map(str, milter), umask=0) as process,
+        postfix.Postfix(settings) as server,
+    ):
         try:
-            spam, ham = (run(*client, stdin=raw).decode().split() for raw in (SPAM, HAM))
+            until((folder / "m").exists)
+            spam, ham, spared = map(server.deliver, (SPAM, HAM, SPAM), ("lee", "lee", "pat"))
         finally:
             process.kill()
-    assert spam[:2] + spam[-2:] == ["YES", "Yes,", "false", str(refusing).lower()]
-    assert ham[:2] + ham[-2:] == ["nil", "No,", "false", "false"]
+    assert spam is None if refusing else b"\nX-Spam-Flag: YES\n" in spam
+    for mail, sent in (ham, HAM), (spared, SPAM):
+        assert b"X-Spam-Status: No," in mail and b"X-Spam-Flag" not in mail
+        assert mail.endswith(sent.partition(b"\n\n")[2])
+
+
+def test_the_health_probe_fails_while_the_database_is_down(postgres, folder):
+    probe = "sh", "-c", recipe("Subject: probe", {SOCKET: folder / "s"})
+    with Postgres(fsync=False) as server, Store(url := server.new_database()) as store:
+        train(store)
+        with Served(folder / "log", "--db", url, "--socket", folder / "s"):
+            run(*probe)
+            server.stop()
+            run(*probe, code=74)

@@ -6,7 +6,7 @@ import signal
 import socket
 import stat
 import struct
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ExitStack, suppress
 
 import pytest
@@ -216,3 +216,20 @@ def test_sigkill_during_tells_loses_and_doubles_nothing(serve, store, db):
         served.process.wait()
     assert not tell_all(serve(db=db), unconfirmed)
     assert views(store) == views_with(spam)
+
+
+def test_large_messages_take_turns_while_small_ones_pass(tmp_path):
+    with Store(db := tmp_path / "store.db") as store:
+        train(store)
+    large = request("CHECK", SPAM + b"cheap pills\n" * 80_000)
+    options = "--db", db, "--socket", tmp_path / "s", "--max-size", 1_000_000
+    with Served(tmp_path / "log", *options) as server, ThreadPoolExecutor() as pool:
+        first, second = server.connect(), server.connect()
+        with first, second:
+            for holder in first, second:
+                holder.sendall(large[:-10])
+            third = pool.submit(server.ask, large)
+            assert b"Spam: True" in server.ask(request("CHECK", SPAM))
+            assert not wait([third], timeout=0.5).done
+            first.sendall(large[-10:])
+            assert b"Spam: True" in third.result(60)

@@ -227,12 +227,22 @@ def test_no_request_makes_a_model_by_default(existing):
     assert existing.models() == {"default": 80}
 
 
-def test_new_models_start_from_the_shared_one_up_to_the_limit(existing):
+def test_new_models_stand_on_the_shared_one_up_to_the_limit(existing):
     ask = serving(existing, per_user=True, max_models=3)
     with ThreadPoolExecutor(6) as pool:
         tells = [pool.submit(ask, "TELL", SPAM, *AS_SPAM, f"User: u{n}") for n in range(6)]
     assert sum(tell.exception() is None for tell in tells) == 2
-    assert sorted(existing.models().values()) == [80, 81, 81]
+    assert sorted(existing.models().values()) == [1, 1, 80]
+    user = min(existing.models().keys() - {"default"})
+    assert b"Spam: False" in ask("CHECK", HAM, f"User: {user}").reply
+    existing.delete_category("spam")
+    assert body(ask("SYMBOLS", message("spam", 77), f"User: {user}")) == b"NBSTORE_UNSURE"
+
+
+def test_a_login_and_its_local_part_can_name_one_model(existing):
+    models = Models(existing, None, per_user=True, local_domains=["Example.org"])
+    users = "pat", "Pat@example.ORG", "pat@example.net", "default@example.org"
+    assert list(map(models.name_for, users)) == ["pat", "pat", *users[2:]]
 
 
 def test_a_deleted_model_is_an_error_unless_users_have_their_own(existing):

@@ -188,3 +188,28 @@ def test_a_folder_that_is_no_maildir_is_refused(store, user, tmp_path):
     (tmp_path / "plain").mkdir()
     with pytest.raises(NBStoreError, match="is no Maildir"):
         Watcher(store, tmp_path / "plain")
+
+
+@pytest.mark.parametrize(
+    "before, after",
+    [(None, "Lists.Spam\n"), ("Sent", "Sent\nLists.Spam\n"), ("V\t2\n\n", "V\t2\n\nLists\tSpam\n")],
+)
+def test_a_folder_that_is_created_is_subscribed(watched, user, before, after):
+    if before:
+        (user.root / "subscriptions").write_text(before)
+    watched.configure({"folder.Lists/Spam": "spam"})
+    user.deliver(message("spam"))
+    user.catch_up(watched)
+    assert (user.root / "subscriptions").read_text() == after
+
+
+def test_offlineimaps_names_for_gmail_are_understood(store, user, tmp_path):
+    user.root = tmp_path / "offlineimap"
+    user.mailbox, user.path = user.root, user.root.joinpath
+    user.fill("INBOX", "ham", range(30))
+    user.fill("[Gmail].Spam", "spam", range(30))
+    user.fill("[Gmail].All Mail", "travel", range(3))
+    user.catch_up(store)
+    user.deliver(message("spam", 99))
+    (decision,) = user.catch_up(store)
+    assert (store.categories(), decision.target) == ({"ham": 30, "spam": 30}, "[Gmail].Spam")

@@ -29,7 +29,7 @@ class Address(NamedTuple):
     @classmethod
     def parsed(cls, url: str) -> Self:
         """No error repeats the URL, which may hold a password."""
-        if ":" in url.partition("://")[2].rpartition("@")[0]:
+        if ":" in unquote(url.partition("://")[2].rpartition("@")[0]):
             raise UsageError(f"other users can see a password in a URL; {_GIVE_PASSWORD}")
         with suppress(ValueError, KeyError):
             parts = urlsplit(url)
@@ -60,6 +60,10 @@ class Login:
             raise MailboxError(
                 f"cannot use {ca_file}: {error.strerror}; give a file of certificates in PEM"
             ) from None
+        self._ca_file = ca_file
+        if ca_file:
+            # From 3.13 on, Python refuses a CA that lacks extensions which home-made ones often do.
+            self._tls.verify_flags &= ~ssl.VERIFY_X509_STRICT
 
     def required_secret(self) -> Secret:
         if self._secret is None:
@@ -117,11 +121,20 @@ class Login:
                 f"{self.address} refused the login ({answer}); check the user and the {what}"
             ) from None
 
+    def _cure_for(self, complaint: str) -> str:
+        if "mismatch" in complaint:
+            return "use the host's name as its certificate has it"
+        if "expired" in complaint or "not yet valid" in complaint:
+            return "check this machine's clock, or have the certificate renewed"
+        if self._ca_file:
+            return f"{self._ca_file} must have the CA that signed it, with any in between"
+        return "if a private CA signed it, give that CA's certificate with --ca-file"
+
     def explained(self, error: Exception) -> MailboxError:
         if isinstance(error, ssl.SSLCertVerificationError):
             return MailboxError(
                 f"the certificate of {self.address} is not trusted ({error.verify_message}); "
-                "check the host's name, or give a private CA with --ca-file"
+                + self._cure_for(error.verify_message)
             )
         if getattr(error, "reason", None) == "WRONG_VERSION_NUMBER":
             return MailboxError(f"{self.address} does not speak TLS; use imap:// for STARTTLS")

@@ -1,7 +1,8 @@
-"""A model as JSON Lines: the backup, the move to another database, and the merge."""
+"""Reading a dump, which merges it with what a model has."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import orjson
@@ -13,43 +14,63 @@ from nbstore.ledger.correspondence import Sender
 from nbstore.ledger.entry import ORIGINS, Labelled
 from nbstore.ledger.precedence import Rule, outlives
 from nbstore.names import checked
-from nbstore.settings import FEATURE_DEFAULTS, Settings
-from nbstore.storage import entries, expiry, learning, senders
+from nbstore.settings import BASE, FEATURE_DEFAULTS, Settings
+from nbstore.storage import bases, entries, expiry, learning
 from nbstore.storage import model as models
 from nbstore.storage.counts import CountWriter, delete_empty_categories
+from nbstore.storage.dumping import FORMAT, LABEL
 from nbstore.storage.model import Model
 from nbstore.storage.transaction import Row, Transaction
 
-FORMAT = 2
-FORGOTTEN_HERE = "forgotten"
-_LABEL = ("id", "category", "origin", "received", "learned", "extractor", "source")
+_FORGOTTEN_HERE = "forgotten"
+_FORGOTTEN_AT_ONCE = 4000
+Records = Iterator[tuple[int, Any]]  # each with the number of its line
 
 
-def dump(transaction: Transaction, model: Model) -> Iterator[bytes]:
-    def line(**record: Any) -> bytes:
-        return orjson.dumps(record, option=orjson.OPT_APPEND_NEWLINE)
+def load(
+    transaction: Transaction,
+    lines: Iterable[bytes | str],
+    into: str | None,
+    lock: Callable[[list[str]], None],
+) -> Counter[str]:
+    """Read a dump's model into this one or, with None, each into the model of its name."""
+    records, outcomes, following = _records(lines), Counter[str](), None
+    for number, header in records:
+        if following == 0:
+            raise _damaged(f"line {number} is damaged (it follows the end line)")
+        with _blaming_line(number):
+            _require_known_format(header)
+            following = _whole(header.get("following", 0))
+            name, base = into or checked("model", header["model"]), header["settings"].get(BASE)
+        if following and into:
+            raise UsageError("the dump has several models; load it with --all-models")
+        lock([name, base] if isinstance(base, str) else [name])
+        outcomes += _Loader(transaction, name).load(number, header, records)
+    if following != 0:
+        raise _damaged(f"it lacks its last {following} models" if following else "it is empty")
+    return outcomes
 
-    yield line(
-        nbstore_dump=FORMAT,
-        model=model.name,
-        settings=model.settings.stored,
-        horizon=model.horizon,
-        categories=[category.name for category in sorted(model.categories)],
-        senders={a: known._asdict() for a, known in senders.every(transaction, model).items()},
-    )
-    lines = 1
-    for entry in entries.every(transaction, model):
-        lines += 1
-        yield line(**dict(zip(_LABEL, entry, strict=False)), features=entry.bag())
-    for id, received, when in entries.all_forgotten(transaction, model):
-        lines += 1
-        yield line(id=id, received=received, forgotten=when)
-    # A dump that was cut short between two lines would look whole without this.
-    yield line(end=lines + 1)
+
+def _require_known_format(header: Any) -> None:
+    if "nbstore_dump" not in header:
+        raise DocumentError("this is no dump; give a file that `nbstore dump` wrote")
+    if not 1 <= _whole(header["nbstore_dump"]) <= FORMAT:
+        raise DocumentError("the dump is from a newer release; upgrade nbstore")
 
 
-class Loader:
-    """Reads a dump into a model within one transaction."""
+@contextmanager
+def _blaming_line(number: int, *, is_header: bool = True) -> Iterator[None]:
+    try:
+        yield
+    except (KeyError, TypeError, ValueError, AttributeError) as error:
+        if is_header and isinstance(error, NBStoreError):
+            raise
+        cause = f"it lacks {error}" if isinstance(error, KeyError) else error
+        raise _damaged(f"line {number} is damaged ({cause})") from None
+
+
+class _Loader:
+    """Reads one model of a dump."""
 
     def __init__(self, transaction: Transaction, name: str) -> None:
         self._transaction, self._name = transaction, name
@@ -59,31 +80,25 @@ class Loader:
         self._senders: dict[str, Sender] = {}
         self.outcomes: Counter[str] = Counter()
 
-    def load(self, lines: Iterable[bytes | str]) -> Counter[str]:
-        number, ended = 0, False
-        for number, record in _records(lines):
-            try:
-                if ended:
-                    raise ValueError("it follows the end line")
-                if number == 1:
-                    self._take_header(record)
-                elif ended := "end" in record:
-                    if record["end"] != number:
-                        raise ValueError(f"it should be line {record['end']}")
-                elif "forgotten" in record:
+    def load(self, first: int, header: dict[str, Any], records: Records) -> Counter[str]:
+        with _blaming_line(number := first):
+            self._take_header(header)
+        for number, record in records:
+            with _blaming_line(number, is_header=False):
+                if "end" in record:
+                    if record["end"] != number - first + 1:
+                        raise ValueError(f"it should be line {first + record['end'] - 1}")
+                    return self._finish()
+                if "forgotten" in record:
                     times = _whole(record["received"]), _whole(record["forgotten"])
                     self._forgotten[record["id"]] = (checked("document id", record["id"]), *times)
                 else:
                     self._take_document(record)
-            except (KeyError, TypeError, ValueError, AttributeError) as error:
-                if number == 1 and isinstance(error, NBStoreError):
-                    raise
-                cause = f"it lacks {error}" if isinstance(error, KeyError) else error
-                raise _damaged(f"line {number} is damaged ({cause})") from None
-            if self._batch.fullness >= 1 or len(self._forgotten) >= 4000:
+            if self._batch.fullness >= 1 or len(self._forgotten) >= _FORGOTTEN_AT_ONCE:
                 self._write()
-        if not ended:
-            raise _damaged(f"it is cut short after line {number}" if number else "it is empty")
+        raise _damaged(f"it is cut short after line {number}")
+
+    def _finish(self) -> Counter[str]:
         self._write()
         learning.note_senders(self._transaction, self._model(), self._senders.items())
         model = self._model()
@@ -98,32 +113,34 @@ class Loader:
         return models.load(self._transaction, self._name)
 
     def _take_header(self, record: dict[str, Any]) -> None:
-        if "nbstore_dump" not in record:
-            raise DocumentError("this is no dump; give a file that `nbstore dump` wrote")
-        if not 1 <= _whole(record["nbstore_dump"]) <= FORMAT:
-            raise DocumentError("the dump is from a newer release; upgrade nbstore")
         self._horizon = _whole(record["horizon"])
         self._senders = {
             checked("sender", address): Sender(*(_whole(times[key]) for key in Sender._fields))
             for address, times in record.get("senders", {}).items()
         }
         theirs, model = Settings().changed(record["settings"]), self._model()
-        ours = model.settings.stored
-        if not model.categories:
-            ours = {key: value for key, value in ours.items() if key not in FEATURE_DEFAULTS}
-        elif different := theirs.features_unlike(model.settings):
+        if not model.id:
+            model = models.create(self._transaction, self._name)
+        if model.categories and (different := theirs.features_unlike(model.settings)):
             raise UsageError(
                 f"the dump and the model {self._name!r} differ in {different}, so their "
                 "features do not match; load it into a new model with --model"
             )
-        models.save(self._transaction, model._replace(settings=Settings(theirs.stored | ours)))
+        gained = {k: v for k, v in theirs.stored.items() if k not in model.settings.stored}
+        gained |= {key: theirs.stored.get(key) for key in FEATURE_DEFAULTS}
+        gained["allow"] = sorted(theirs.allow | model.settings.allow) or None
+        if gained.get(BASE) == self._name:  # a user's corrections, merged into their base
+            del gained[BASE]
+        if gained.get(BASE) and not models.load(self._transaction, gained[BASE]).id:
+            raise UsageError(f"the dump stands on the model {gained[BASE]!r}; load that one first")
+        bases.configure(self._transaction, model, gained)
         # Queries sum in the order of the ids, so keeping it keeps every score to the last bit.
         counts = CountWriter(self._transaction, model)
         for name in record["categories"]:
             counts.category_id(checked("category", name))
 
     def _take_document(self, record: dict[str, Any]) -> None:
-        id, category, origin, received, learned, extractor, source = (record[key] for key in _LABEL)
+        id, category, origin, received, learned, extractor, source = (record[key] for key in LABEL)
         is_storable = source is None or (isinstance(source, str) and "\0" not in source)
         if origin not in ORIGINS or not is_storable:
             raise ValueError("its origin or source cannot be stored")
@@ -147,7 +164,7 @@ class Loader:
                 del theirs[id]
         ours = entries.forgotten_among(transaction, model, theirs)
         if gone := learning.forget(transaction, model, theirs):
-            self.outcomes[FORGOTTEN_HERE] += len(gone)
+            self.outcomes[_FORGOTTEN_HERE] += len(gone)
         later = (row for id, row in theirs.items() if row[2] > ours.get(id, -1))
         entries.mark_forgotten(transaction, model, later)
         self._forgotten = {}
