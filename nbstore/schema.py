@@ -95,13 +95,14 @@ withheld = Table(
     sqlite_with_rowid=False,
 )
 
-# Documents whose label is in doubt, and the group with which each is to be reviewed.
+# Documents whose label is in doubt, with the group in which each is to be reviewed, and when.
 unreviewed = Table(
     "nbstore_unreviewed",
     metadata,
     Column("model_id", Integer, primary_key=True),
     Column("id", Key, primary_key=True),
     Column("review_with", Text, nullable=False),
+    Column("due", BigInteger, nullable=False),
     sqlite_with_rowid=False,
 )
 

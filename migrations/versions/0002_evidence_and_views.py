@@ -33,7 +33,8 @@ def create_table(name: str, key: list[sa.Column[Any]], *rest: sa.Column[Any]) ->
 
 def create_tables() -> None:
     create_table("nbstore_withheld", required(KEY, "id", "category", "origin"))
-    create_table("nbstore_unreviewed", required(KEY, "id"), *required(sa.Text, "review_with"))
+    review = required(sa.Text, "review_with") + required(sa.BigInteger, "due")
+    create_table("nbstore_unreviewed", required(KEY, "id"), *review)
     times = required(sa.BigInteger, "sent_from", "wrote_to", "rescued", "junked")
     create_table("nbstore_senders", required(KEY, "address"), *times)
     create_table(

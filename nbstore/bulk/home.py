@@ -14,6 +14,7 @@ from nbstore.sources.folders import is_personal
 from nbstore.sources.home import MailFolder
 from nbstore.sources.items import Found, LabelledSource, documents_in
 from nbstore.sources.layout import Layout
+from nbstore.sources.takeout import Takeout
 from nbstore.storage import Access
 
 _SAMPLE = 200
@@ -22,9 +23,11 @@ _SAMPLE = 200
 def topics_among(access: Access, sources: Iterable[LabelledSource]) -> dict[str, str]:
     """The settings that make each personal folder a category, unless it mostly holds spam."""
     judge, can_judge = Judge(access, review.JUDGED_BY), review.can_judge(access.model())
-    settings = {}
+    settings: dict[str, str] = {}
     for source in sources:
-        if isinstance(source, MailFolder) and is_personal(source):
+        if isinstance(source, Takeout):
+            settings |= {f"folder.{name}": name for name in source.personal_folders()}
+        elif isinstance(source, MailFolder) and is_personal(source):
             found = (each for each in documents_in([source]) if isinstance(each, Found))
             verdicts = judge.verdicts([each.document for each in islice(found, _SAMPLE)])
             spam = sum(map(review.looks_like_spam, verdicts)) if can_judge else 0

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import closing
+from functools import partial
 from typing import TYPE_CHECKING
 
 from nbstore.bulk.reading import Reader
@@ -17,6 +18,7 @@ from nbstore.roles import Roles
 from nbstore.settings import Settings
 from nbstore.sources.folders import Folders, Request, is_personal
 from nbstore.sources.items import LabelledSource
+from nbstore.sources.takeout import Takeout
 
 if TYPE_CHECKING:
     from nbstore.storage import Access, Store
@@ -79,21 +81,34 @@ class Import:
         self.plan = self._request.plan(model.settings, model.roles)
         writer = Writer(access, self._rule, progress, dry_run=self._dry_run)
         with closing(writer.met):
+            if writer.superseding.is_needed:
+                self._reader = Reader(self._workers, partial(read_and_sum, with_readings=True))
             sources = self.plan.sources
             if self._topics:
-                # The other folders go first, so that the model can tell which of these hold spam.
-                self._learn(access, writer, [each for each in sources if not is_personal(each)])
-                topics = home.topics_among(access, sources)
-                if not self._dry_run:
-                    store.configure(topics)
-                self.plan = self._request.plan(model.settings.changed(topics), model.roles)
-                personal = {source.path for source in sources if is_personal(source)}
-                sources = tuple(each for each in self.plan.sources if each.path in personal)
+                sources = self._map_topics(store, writer)
             self._learn(access, writer, sources)
+            if not self._dry_run:
+                writer.summary.note_superseded(writer.superseding.finish())
             if self.plan.mailboxes:
                 home.finish(access, writer, self.plan.mailboxes, started, dry_run=self._dry_run)
         self.ids = writer.corrected
         return writer.summary
+
+    def _map_topics(self, store: "Store", writer: Writer) -> tuple[LabelledSource, ...]:
+        """Give each personal folder a category, and return the sources that are left to learn."""
+        from nbstore.bulk import home
+        from nbstore.storage import access_to
+
+        access = access_to(store)
+        model, sources = access.model(), self.plan.sources
+        waiting = {each.path for each in sources if is_personal(each) or isinstance(each, Takeout)}
+        # The other folders go first, so that the model can tell which of these hold spam.
+        self._learn(access, writer, [each for each in sources if each.path not in waiting])
+        topics = home.topics_among(access, sources)
+        if not self._dry_run:
+            store.configure(topics)
+        self.plan = self._request.plan(model.settings.changed(topics), model.roles)
+        return tuple(each for each in self.plan.sources if each.path in waiting)
 
     def _learn(self, access: "Access", writer: Writer, sources: Sequence[LabelledSource]) -> None:
         model = access.model()

@@ -16,7 +16,7 @@ from nbstore.settings import Settings
 from nbstore.storage import Access, Model
 
 _LEAST_LEARNED = 5  # of spam and of the rest, for a model to judge
-_LIKE_SPAM = 0.6  # a message of which the model knows nothing scores about a half
+_LIKE_SPAM = 0.45  # a message of which the model knows nothing scores a little less
 _AT_ONCE = 10_000
 # Spam that was learned as ham vouches for its like, so taking some out shows up more.
 _ROUNDS, _WORTH_ANOTHER_LOOK = 8, 0.02

@@ -43,6 +43,7 @@ class Summary:
     warnings: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
+        self.found = 0  # documents that could be read, whatever became of them
         # By folder: the mail that might be spam, and how much of it looks so.
         self.in_doubt, self.like_spam = Counter[str](), Counter[str]()
 
@@ -69,6 +70,11 @@ class Summary:
         self.categories -= Counter([entry.category])
         self.like_spam[folder] += 1
         self.note_skipped(Skipped(entry.source or "", str(Outcome.LIKE_SPAM)))
+
+    def note_superseded(self, count: int) -> None:
+        """So many of those that were learned have taken the place of an older reading."""
+        self.replaced += count
+        self.learned -= min(count, self.learned)
 
     def as_dict(self) -> dict[str, object]:
         return {each.name: getattr(self, each.name) for each in fields(self)}

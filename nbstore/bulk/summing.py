@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from nbstore.bulk.reading import Task, features_of
+from nbstore.bulk.superseding import Reading
 from nbstore.documents.kinds import is_empty
 from nbstore.ledger.batch import Batch
 from nbstore.ledger.correspondence import Written
@@ -14,15 +15,15 @@ class Summed(NamedTuple):
     positions: list[int]  # of each entry's item in the task
     skipped: list[Skipped]
     written: list[Written]
+    readings: list[Reading]  # of every document, if they are asked for
+    found: int = 0
 
 
-def read_and_sum(task: Task) -> Summed:
-    result = Summed(Batch(task.settings), [], [], [])
+def read_and_sum(task: Task, *, with_readings: bool = False) -> Summed:
+    result, count = Summed(Batch(task.settings), [], [], [], []), 0
 
     def take(position: int, source: LabelledSource, found: Found) -> Skipped | None:
-        labelled = (
-            Skipped(found.source, "empty") if is_empty(found.document) else source.label(found)
-        )
+        labelled = source.label(found)
         if isinstance(labelled, Skipped):
             return labelled
         if isinstance(labelled, Written):
@@ -37,7 +38,15 @@ def read_and_sum(task: Task) -> Summed:
 
     for position, (source, item) in enumerate(task.items):
         for found in item.read():
-            if skipped := found if isinstance(found, Skipped) else take(position, source, found):
-                result.skipped.append(skipped)
+            if isinstance(found, Skipped):
+                result.skipped.append(found)
+            elif is_empty(found.document):
+                result.skipped.append(Skipped(found.source, "empty"))
+            else:
+                count += 1
+                if with_readings:
+                    result.readings.append(Reading.of(found))
+                if skipped := take(position, source, found):
+                    result.skipped.append(skipped)
     result.batch.close()
-    return result
+    return result._replace(found=count)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from nbstore.bulk.reading import Task, tasks_of
 from nbstore.bulk.summary import Summary
 from nbstore.bulk.summing import Summed, read_and_sum
+from nbstore.bulk.superseding import Superseding
 from nbstore.bulk.workers import Workers
 from nbstore.documents.feature_settings import FeatureSettings
 from nbstore.ledger.batch import Batch
@@ -30,6 +31,7 @@ class Writer:
         self.summary = Summary()
         self.corrected: list[str] = []
         self.disputed: list[Entry] = []
+        self.superseding = Superseding(access)
 
     def take(self, results: Iterable[tuple[Task, Summed]], settings: FeatureSettings) -> None:
         """Learn what was read in full."""
@@ -75,6 +77,8 @@ class Writer:
                 self._progress(sum(item.size for _, item in task.items))
             for skipped in summed.skipped:
                 self.summary.note_skipped(skipped)
+            self.summary.found += summed.found
+            self.superseding.note(summed.readings)
             if summed.written and not self._dry_run:
                 with self._access.writing() as session:
                     session.note_written(summed.written)

@@ -15,6 +15,7 @@ from nbstore.names import is_unexpected
 from nbstore.sources import finding
 from nbstore.sources.folders import Request
 from nbstore.sources.items import STANDARD_INPUT, Found, documents_in, shown
+from nbstore.sources.takeout import Takeout
 
 
 @click.command("import")
@@ -52,7 +53,10 @@ def import_command(
         with progress.over_paths("Importing", paths) as advance:
             summary = job.run(store, advance)
 
-    places = [(shown(source.path), source.category) for source in job.plan.sources]
+    places = [
+        (shown(source.path), "(by its labels)" if isinstance(source, Takeout) else source.category)
+        for source in job.plan.sources
+    ]
     places.sort(key=lambda place: place[1] is None)
     if as_json:
         plan = [{"path": path, "category": category} for path, category in places]
@@ -61,6 +65,10 @@ def import_command(
         say_table(["path", "category"], ((path, name or "(left out)") for path, name in places))
         say("Nothing was learned. An import would give:")
     _report(summary, quiet=as_json)
+    is_empty_mailbox = job.plan.mailboxes and not summary.skipped
+    if not summary.found and not is_empty_mailbox:
+        why = "; ".join(summary.reasons) or "there are no files"
+        raise DocumentError(f"found nothing to import: {why}")
 
 
 def _report(summary: Summary, *, quiet: bool) -> None:

@@ -22,7 +22,7 @@ _ADDRESS = re.compile(rf'(?<!{_ATOM})({_ATOM}{{1,64}}+|"[^"]{{1,64}}")@([\w.-]{{
 
 class Mailbox(NamedTuple):
     address: str  # in lower case
-    name: str  # what stands around it, still encoded
+    name: str  # what stands around it, with its encoded words as they are
 
 
 def mailboxes(value: str) -> list[Mailbox]:
@@ -31,8 +31,11 @@ def mailboxes(value: str) -> list[Mailbox]:
 
 
 def _parsed(value: str) -> list[Mailbox]:
-    if not value.isascii():
-        value = decode(value.encode("latin-1"))
+    return mailboxes_in(value if value.isascii() else decode(value.encode("latin-1")))
+
+
+def mailboxes_in(value: str) -> list[Mailbox]:
+    """The same for text."""
     found: list[Mailbox] = []
     bare, bracketed, comment = "", "", ""
     depth, in_brackets = 0, False

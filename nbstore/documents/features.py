@@ -6,6 +6,7 @@ from nbstore.documents import html, limits
 from nbstore.documents.feature_settings import FeatureSettings
 from nbstore.documents.kinds import Bag, Document, Features, Text
 from nbstore.documents.message_features import message_features
+from nbstore.documents.text_parts import without_armour
 from nbstore.errors import blaming_the_document
 
 # Raise this when the same document would give other features: an import then replaces them.
@@ -18,7 +19,7 @@ def extract(document: Document, settings: FeatureSettings) -> Bag:
         return document.bag
     with blaming_the_document:
         if isinstance(document, Text):
-            bag = settings.count_words(_visible(document))
+            bag = settings.count_words(without_armour(_visible(document)))
         else:
             bag = message_features(document, settings.count_words)
     return bag if len(bag) <= limits.FEATURES else dict(islice(bag.items(), limits.FEATURES))

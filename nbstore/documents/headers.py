@@ -76,6 +76,10 @@ def readable(value: str, charset: str = "") -> str:
     """A raw value as text: raw 8-bit bytes and RFC 2047 encoded words are decoded."""
     if not value.isascii() or "\x1b" in value:
         value = decode_labelled(value.encode("latin-1"), charset)
+    return with_words_decoded(value)
+
+
+def with_words_decoded(value: str) -> str:
     if "=?" not in value:
         return value
 

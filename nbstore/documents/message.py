@@ -16,6 +16,7 @@ from nbstore.documents.headers import (
     readable,
     split_header,
 )
+from nbstore.documents.mime import wrapped_original
 from nbstore.documents.subject_tags import without_tags
 
 # The recipe behind an id is part of the store's format. A changed recipe needs a new prefix.
@@ -40,6 +41,7 @@ _CHECKS = (
 )
 _DMARC_FAILED = re.compile(r"\bdmarc\s{0,9}=\s{0,9}fail", re.IGNORECASE)
 _SLICE = 1 << 20
+_WRAPPERS = 3
 
 
 class Message:
@@ -51,10 +53,21 @@ class Message:
 
     def __init__(self, raw: bytes) -> None:
         raw, stamp = without_stamp(raw)
-        self.data = _as_sent(raw)
-        self.fields, self.body_start = _find_header(self.data)
+        self._read(raw)
+        # What mail servers and clients have noted is here, even if a filter has wrapped the rest.
+        self.outer_fields = self.fields
         # The verdict in our own header, still percent-encoded, or "".
         self.stamp = stamp or first(self.fields, "x-nbstore").partition(";")[0].strip()
+        self.wrapper_id: str | None = None
+        for _ in range(_WRAPPERS):
+            if not (original := wrapped_original(self.data, self.fields, self.body_start)):
+                break
+            self.wrapper_id = self.wrapper_id or self._digest()
+            self._read(original)
+
+    def _read(self, raw: bytes) -> None:
+        self.data = _as_sent(raw)
+        self.fields, self.body_start = _find_header(self.data)
         self.subject = without_tags(self.header("subject"))
 
     @property
@@ -78,11 +91,15 @@ class Message:
         addresses = self.addresses("from")
         if len(addresses) != 1 or len(self.fields["from"]) > 1:
             return None
-        checks = (value for name in _CHECKS for value in self.fields.get(name, ()))
+        headers = self.fields, self.outer_fields
+        checks = (value for fields in headers for name in _CHECKS for value in fields.get(name, ()))
         return None if any(map(_DMARC_FAILED.search, checks)) else addresses[0]
 
     @cached_property
     def id(self) -> str:
+        return self._digest()
+
+    def _digest(self) -> str:
         values = [first(self.fields, name) for name in _IDENTIFYING]
         header = "\0".join([*values, self.subject])
         digest = hashlib.sha256("".join(header.split()).encode(errors="replace") + b"\0")

@@ -16,15 +16,17 @@ from itertools import groupby, islice
 from string import ascii_lowercase, digits
 from typing import NamedTuple
 
-from nbstore.documents import html, limits
-from nbstore.documents.headers import first
+from nbstore.documents import html, limits, text_parts
+from nbstore.documents.addresses import mailboxes, mailboxes_in
+from nbstore.documents.headers import first, with_words_decoded
+from nbstore.documents.links import unwrapped
 from nbstore.documents.message import Message
-from nbstore.documents.mime import parts
+from nbstore.documents.mime import HTML, parts
 from nbstore.documents.words import words
 
-_ADDRESS = re.compile(r"([a-z0-9._+=-]{1,64}+)@([a-z0-9.-]{1,200}[a-z0-9])")
 _URL_HOST = re.compile(r"://(?:[^\s/@]{1,100}@)?(?:www\.)?([\w.-]{1,200}\w)")
 _BETWEEN_DELIMITERS = re.compile(r'[^"<>()@,]+')
+_PLAIN = re.compile("[^a-z0-9-]")
 _KINDS = bytes.maketrans((digits + ascii_lowercase).encode(), b"9" * 10 + b"a" * 26)
 _ADDRESSES_PER_FIELD = 20
 _LONGEST_REMEMBERED = 200
@@ -53,7 +55,8 @@ class _Body(NamedTuple):
 def message_features(message: Message, count_words: CountWords) -> Counter[str]:
     """`count_words` applies the model's word settings to a text."""
     text, links, tagged = _read_parts(message, count_words)
-    tagged += _links(text, links) + _correspondents(message) + _habits(message, text)
+    linked = " ".join([text, unwrapped(" ".join(links))])
+    tagged += _links(linked) + _correspondents(message, linked) + _habits(message, text)
     # Subject words apart from body words: errors +9%.
     tagged += [f"subject:{word}" for word in count_words(message.subject)]
     bag = count_words(text)
@@ -71,10 +74,13 @@ def _read_parts(message: Message, count_words: CountWords) -> _Body:
     links: list[str] = []
     tagged: list[str] = []
     room = limits.TEXT_CHARACTERS
-    for part in parts(message):
+    for part in parts(message.data, message.fields, message.body_start):
         text = part.text
         # The type of each part: errors +8%.
         tagged.append(f"mime:{part.media_type}")
+        # Its charset: errors +5%.
+        if part.charset:
+            tagged.append(f"charset:{_PLAIN.sub('', part.charset)}")
         if text is None or part.filename:
             tagged.append(f"attachment:{part.media_type}")
             stem, dot, extension = part.filename.rpartition(".")
@@ -82,7 +88,7 @@ def _read_parts(message: Message, count_words: CountWords) -> _Body:
                 tagged.append(f"attachment:.{extension.lower()}")
             tagged += [f"attachment:{word}" for word in count_words(stem or extension)]
         if text and room > 0:
-            if part.media_type == "text/html":
+            if part.media_type in HTML:
                 text, targets, hidden = html.read(text)
                 links += targets
                 if hidden:
@@ -93,11 +99,10 @@ def _read_parts(message: Message, count_words: CountWords) -> _Body:
                     ]
             texts.append(text[:room])
             room -= len(text)
-    return _Body("\n".join(texts), links, tagged)
+    return _Body(unwrapped(text_parts.without_armour("\n".join(texts))), links, tagged)
 
 
-def _links(text: str, targets: list[str]) -> list[str]:
-    text = " ".join([text, *targets])
+def _links(text: str) -> list[str]:
     tagged: list[str] = []
     for host in map(str.lower, _URL_HOST.findall(text) if "/" in text else ()):
         # Hosts are for users to query (errors +0%); their endings cover new hosts: errors +2%.
@@ -105,10 +110,10 @@ def _links(text: str, targets: list[str]) -> list[str]:
     return tagged
 
 
-def _correspondents(message: Message) -> list[str]:
+def _correspondents(message: Message, text: str) -> list[str]:
     tagged: list[str] = []
     for name in filter(message.fields.__contains__, ("from", "to", "cc", "reply-to")):
-        value = message.header(name)
+        value = first(message.fields, name).strip()
         read = _remembered_field if len(value) <= _LONGEST_REMEMBERED else _address_field
         own, domain = read(name, value)
         tagged += own
@@ -117,23 +122,28 @@ def _correspondents(message: Message) -> list[str]:
             tagged.append("message-id:sender's" if domain in message_id else "message-id:other")
         elif domain:
             tagged.append("message-id:none")
+        # Whether the text names or links to the sender's domain: errors +4%.
+        if domain:
+            tagged.append(
+                "from-domain:in the text" if domain in text.lower() else "from-domain:absent"
+            )
     return tagged
 
 
 def _address_field(name: str, value: str) -> tuple[list[str], str]:
     """The features of one field, and the sender's domain if it is From and has one."""
     tagged: list[str] = []
-    value, domain = value.lower(), ""
-    addresses = _ADDRESS.findall(value)[:_ADDRESSES_PER_FIELD]
+    found, domain = mailboxes(value)[:_ADDRESSES_PER_FIELD], ""
+    addresses = [each.address.rpartition("@")[::2] for each in found]
     # Addresses and their hosts: errors +29%.
     for user, host in addresses:
         tagged += (f"{name}:{host}", f"{name}:{user}@{host}")
     if name == "to":
         # How many recipients: errors +4%.
         tagged.append(f"recipients:{_RECIPIENTS[min(len(addresses).bit_length(), 4)]}")
-    elif name == "from":
-        # Quotes and brackets around the sender, as in "x"x<x@x>: errors +5%.
-        tagged.append(f"from-form:{_BETWEEN_DELIMITERS.sub('x', value)[:20]}")
+    if name in ("from", "to"):
+        # Quotes and brackets around the sender, as in "x"x<x@x>: errors +5%. The recipients: +4%.
+        tagged.append(f"{name}-form:{_BETWEEN_DELIMITERS.sub('x', value)[:12]}")
     if name == "from" and addresses:
         user, host = addresses[0]
         domain = ".".join(host.split(".")[-2:])
@@ -142,9 +152,21 @@ def _address_field(name: str, value: str) -> tuple[list[str], str]:
         if domain != host:
             tagged.append(f"from:{domain}")
         # Where the name before the @ has digits and dots, as in a.a9: errors +2%.
-        runs = groupby(user.encode().translate(_KINDS))
+        runs = groupby(user.encode("ascii", "replace").translate(_KINDS))
         tagged.append(f"from-user:{bytes(kind for kind, _ in runs).decode()}")
+        # Whether the display name fits the address: errors +8%.
+        tagged.append(f"from-name:{_fit(with_words_decoded(found[0].name), found[0].address)}")
     return tagged, domain
+
+
+def _fit(name: str, address: str) -> str:
+    """How the sender's display name goes with their address."""
+    within = mailboxes_in(name.replace('"', " ").strip("() ")) if "@" in name else []
+    if any(each.address != address for each in within):
+        return "another address"
+    if not (parts_of_name := words(name)):
+        return "none"
+    return "fits" if any(word in address for word in parts_of_name if len(word) > 2) else "differs"
 
 
 _remembered_field = lru_cache(maxsize=2048)(_address_field)

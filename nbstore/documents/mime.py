@@ -12,7 +12,7 @@ from contextlib import suppress
 from email.message import Message as ParameterReader
 from typing import NamedTuple
 
-from nbstore.documents import limits
+from nbstore.documents import limits, text_parts
 from nbstore.documents.charsets import decode_labelled
 from nbstore.documents.headers import (
     Fields,
@@ -23,7 +23,6 @@ from nbstore.documents.headers import (
     readable,
     split_header,
 )
-from nbstore.documents.message import Message
 from nbstore.documents.subject_tags import without_tags
 
 _MEDIA_TYPE = re.compile(r"\s*([a-z0-9.+-]{1,40}/[a-z0-9.+-]{1,80})")
@@ -33,21 +32,51 @@ _END_OF_BASE64 = (
     rb"(?m)^(?:[-_*]{2}|\S*://|(?=[ \t]*\S+[ \t]+\S)(?!.*[A-Za-z0-9+/]{30}))"
     rb"|\n\n(?![A-Za-z0-9+/]{20})"
 )
+_NOT_BLANK = re.compile(rb"\S")
+HTML = ("text/html", "text/x-amp-html", "text/watch-html")
 _EXTENDED_CHARACTERS = 2000  # the standard library takes quadratic time over parameters
 _MESSAGES = ("message/rfc822", "message/global", "message/news", "text/rfc822-headers")
 
 
+class _Entity(NamedTuple):
+    """A message or a part: its header, and where its body lies."""
+
+    fields: Fields
+    start: int
+    end: int
+
+    @property
+    def media_type(self) -> str:
+        found = _MEDIA_TYPE.match(first(self.fields, "content-type").lower())
+        return found[1] if found else "text/plain"
+
+    @property
+    def encoding(self) -> str:
+        return first(self.fields, "content-transfer-encoding").strip(' \t\n";').lower()[:40]
+
+
 class Part(NamedTuple):
-    """A leaf of the MIME tree. `text` is None for a part that is not text."""
+    """A leaf of the MIME tree. `text` is None for a part that is not text, and "" for one
+    that no reader sees."""
 
     media_type: str
     filename: str
     text: str | None
+    charset: str = ""
 
 
-def parts(message: Message) -> Iterator[Part]:
+def parts(data: bytes, fields: Fields, body_start: int) -> Iterator[Part]:
     """The leaves of a message in order, those of attached messages among them."""
-    return _Walk().parts(message.data, message.fields, message.body_start, len(message.data), 0)
+    return _Walk().parts(data, _Entity(fields, body_start, len(data)), 0)
+
+
+def wrapped_original(data: bytes, fields: Fields, body_start: int) -> bytes | None:
+    """The message that SpamAssassin has attached to its report, if this is one."""
+    if first(fields, "x-spam-flag").strip().lower() == "yes":
+        for inner in _children(data, _Entity(fields, body_start, len(data)), limits.PARTS):
+            if parameter(first(inner.fields, "content-type"), "x-spam-type") == "original":
+                return _transfer_decoded(data[inner.start : inner.end], inner.encoding)
+    return None
 
 
 class _Walk:
@@ -56,60 +85,104 @@ class _Walk:
     def __init__(self) -> None:
         self._parts, self._bytes = limits.PARTS, limits.DECODED_BYTES
 
-    def parts(
-        self, data: bytes, fields: Fields, start: int, end: int, depth: int
-    ) -> Iterator[Part]:
+    def parts(self, data: bytes, entity: _Entity, depth: int) -> Iterator[Part]:
+        fields, media_type = entity.fields, entity.media_type
         declared = first(fields, "content-type")
-        found = _MEDIA_TYPE.match(declared.lower())
-        media_type = found[1] if found else "text/plain"
         charset = parameter(declared, "charset").lower().strip("'")[:40] if declared else ""
-        encoding = first(fields, "content-transfer-encoding").strip(' \t\n";').lower()[:40]
         if "" in fields:
             yield _plain(readable("\n".join(fields[""])[: limits.FIELD_CHARACTERS], charset))
 
         if media_type.startswith("multipart/"):
-            sections = _sections(data, parameter(declared, "boundary"), start, end)
-            if sections and depth < limits.NESTING:
-                for section in sections:
-                    if self._parts <= 0:
-                        break
-                    self._parts -= 1
-                    inner, body = _part_header(data, *section)
-                    if media_type == "multipart/digest":
-                        inner.setdefault("content-type", ["message/rfc822"])
-                    yield from self.parts(data, inner, body, section[1], depth + 1)
+            children = _children(data, entity, self._parts) if depth < limits.NESTING else []
+            if children or (self._parts <= 0 and depth):
+                self._parts -= len(children)
+                yield from self._of_multipart(data, media_type, children, depth + 1)
                 return
             media_type = "text/plain"
-        elif media_type in _MESSAGES and depth < limits.NESTING:
-            if encoding in ("base64", "quoted-printable"):
-                data = self._decoded(data, start, end, encoding).replace(b"\r\n", b"\n")
-                start, end = 0, len(data)
-            attached, body = _part_header(data, start, end)
-            yield _plain(without_tags(readable(first(attached, "subject"))))
-            yield from self.parts(data, attached, body, end, depth + 1)
-            return
+        filename = _filename(fields, declared)
+        if (
+            media_type in _MESSAGES or filename.lower().endswith(".eml")
+        ) and depth < limits.NESTING:
+            yield from self._of_attached(data, entity, depth + 1)
+        elif media_type.startswith(("text/", "message/")) or media_type in text_parts.CARDS:
+            text = _text(self._decoded(data, entity), media_type, declared, charset)
+            yield Part(media_type, filename, text, charset)
+        else:
+            yield Part(media_type, filename, None)
 
-        text = None
-        if media_type.startswith(("text/", "message/")):
-            content = self._decoded(data, start, end, encoding)
-            if not charset and media_type == "text/html" and not content.isascii():
-                charset = parameter(content[:2000].decode("latin-1"), "charset").lower()
-            text = decode_labelled(content, charset)
-        yield Part(media_type, _filename(fields, declared), text)
+    def _of_multipart(
+        self, data: bytes, media_type: str, children: list[_Entity], depth: int
+    ) -> Iterator[Part]:
+        shown = (
+            _shown_alternative(data, children) if media_type == "multipart/alternative" else None
+        )
+        for child in children:
+            if media_type == "multipart/digest":
+                child.fields.setdefault("content-type", ["message/rfc822"])
+            if shown and child is not shown and _is_a_rendering(child.media_type):
+                yield Part(child.media_type, "", "")
+            else:
+                yield from self.parts(data, child, depth)
 
-    def _decoded(self, data: bytes, start: int, end: int, encoding: str) -> bytes:
-        content = data[start : min(end, start + self._bytes)]
+    def _of_attached(self, data: bytes, entity: _Entity, depth: int) -> Iterator[Part]:
+        start, end = entity.start, entity.end
+        if entity.encoding in ("base64", "quoted-printable"):
+            data = self._decoded(data, entity).replace(b"\r\n", b"\n")
+            start, end = 0, len(data)
+        attached = _entity(data, start, end)
+        yield _plain(without_tags(readable(first(attached.fields, "subject"))))
+        yield from self.parts(data, attached, depth)
+
+    def _decoded(self, data: bytes, entity: _Entity) -> bytes:
+        content = data[entity.start : min(entity.end, entity.start + self._bytes)]
         self._bytes -= len(content)
-        return _transfer_decoded(content, encoding)
+        return _transfer_decoded(content, entity.encoding)
+
+
+def _is_a_rendering(media_type: str) -> bool:
+    """Unlike a picture or an invitation, which clients show beside the text."""
+    return media_type.startswith(("text/", "multipart/")) and media_type not in text_parts.CARDS
+
+
+def _shown_alternative(data: bytes, children: list[_Entity]) -> _Entity | None:
+    """The one that mail clients show: the last in HTML, or else the last in plain text."""
+    shown, best = None, 0
+    for child in children:
+        media_type = child.media_type
+        is_rich = media_type == "text/html" or media_type.startswith("multipart/")
+        rank = (
+            3 if is_rich else 2 if media_type == "text/plain" else int(_is_a_rendering(media_type))
+        )
+        if rank >= max(best, 1) and _NOT_BLANK.search(data, child.start, child.end):
+            shown, best = child, rank
+    return shown
+
+
+def _text(content: bytes, media_type: str, declared: str, charset: str) -> str:
+    if media_type in text_parts.CARDS:
+        return text_parts.shown_of_card(decode_labelled(text_parts.unfolded(content), charset))
+    if not charset and media_type in HTML and not content.isascii():
+        charset = parameter(content[:2000].decode("latin-1"), "charset").lower()
+    text = decode_labelled(content, charset)
+    if "flowed" in declared.lower() and parameter(declared, "delsp").lower() == "yes":
+        return text_parts.rejoined(text)
+    return text
 
 
 def _plain(text: str) -> Part:
     return Part("text/plain", "", text)
 
 
-def _part_header(data: bytes, start: int, end: int) -> tuple[Fields, int]:
+def _entity(data: bytes, start: int, end: int) -> _Entity:
     fields, body = split_header(data, start, end, limits.PART_HEADER_BYTES)
-    return (fields, body) if not fields or any(map(is_field_name, fields)) else ({}, start)
+    has_header = not fields or any(map(is_field_name, fields))
+    return _Entity(fields, body, end) if has_header else _Entity({}, start, end)
+
+
+def _children(data: bytes, entity: _Entity, most: int) -> list[_Entity]:
+    boundary = parameter(first(entity.fields, "content-type"), "boundary")
+    sections = _sections(data, boundary, entity.start, entity.end)
+    return [_entity(data, *section) for section in sections[:most]]
 
 
 def _sections(data: bytes, boundary: str, start: int, end: int) -> list[tuple[int, int]]:

@@ -14,18 +14,30 @@ _COLOUR_CODE = re.compile(r"\x1b\[[0-9;?]{0,40}[a-zA-Z]")  # as logs have them
 # These scripts are written without spaces. The second line is Thai, Lao, Myanmar and Khmer.
 _HAN_AND_KANA = "\u3005-\u3007\u3040-\u30ff\u3400-\u9fff\U00020000-\U000323af"
 _UNSPACED_ALPHABETS = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff"
+_EMOJI = (
+    range(0x2300, 0x2400),
+    range(0x2600, 0x27C0),
+    range(0x2B00, 0x2C00),
+    range(0x1F000, 0x1FB00),
+)
+# A mark that has not combined with its Latin, Greek or Cyrillic letter only disguises the word.
+_STRAY_MARKS = re.compile(r"(?<=[0-9a-z\xa1-\u052f])[^\w\s]+")
 # Unicode normalisation is quadratic in a run of combining marks.
 _NORMALISED_AT_ONCE = 500
 _LONGEST_REMEMBERED = 16
 
 
-class _Letters(dict[int, int | None]):
-    """A translation table that keeps letters, digits and marks, and drops invisible characters."""
+class _Letters(dict[int, int | str | None]):
+    """A translation table that keeps letters, digits and marks, sets each emoji apart as a word,
+    and drops invisible characters."""
 
-    def __missing__(self, code: int) -> int | None:
+    def __missing__(self, code: int) -> int | str | None:
         kind = category(chr(code))
+        kept: int | str | None
         if kind == "Cf" or code == 0x34F or 0xFE00 <= code <= 0xFE0F:
             kept = None
+        elif kind in ("So", "Cn") and any(code in block for block in _EMOJI):
+            kept = f" {chr(code)} "
         else:
             kept = code if kind[0] in "LMN" else ord(" ")
         if len(self) < 50_000:
@@ -69,8 +81,9 @@ def _unicode_words(chunk: str) -> list[str]:
     letters = _folded(chunk)
     if not letters.isalnum():
         size, letters = len(letters), letters.translate(_LETTERS)
-        if len(letters) < size:  # an invisible character may have kept an accent from its letter
+        if len(letters) != size:  # an invisible character may have kept an accent from its letter
             letters = _folded(letters)
+        letters = _STRAY_MARKS.sub("", letters)
     if max(letters, default="") < "\u0e00":
         return letters.split()
     found: list[str] = []

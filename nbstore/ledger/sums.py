@@ -26,9 +26,9 @@ def as_json(value: Any) -> str:
 def weight_of(bag: Bag, origin: str) -> int:
     """What a document adds to each feature's `weight`: 4096 / √features, in exact integers.
 
-    Weak evidence adds a quarter of that, so that the user's corrections stand out from it.
+    Weak evidence adds a third of that, so that the user's corrections stand out from it.
     """
-    unit = WEIGHT_UNIT // 4 if origin == WEAK else WEIGHT_UNIT
+    unit = WEIGHT_UNIT // 3 if origin == WEAK else WEIGHT_UNIT
     return isqrt(unit**2 // len(bag)) if bag else 0
 
 

@@ -15,9 +15,11 @@ from nbstore.sources.files import (
     HOUSEKEEPING,
     NOT_TEXT,
     File,
+    head_of,
     in_stream,
 )
 from nbstore.sources.items import STANDARD_INPUT, Item, Skipped, failure, shown
+from nbstore.sources.packing import COMPRESSED_NAME, why_unreadable
 from nbstore.sources.read_state import maildir_letters
 
 UNFINISHED = "unfinished deliveries"
@@ -28,12 +30,13 @@ _SMALL = 1 << 20
 _HIDDEN = re.compile(r"\..*|[,#]\d+|__MACOSX|courierimap(keywords|hieracl)", re.DOTALL)
 _INDEX_FILE = re.compile(
     r"dovecot[-.].*|courier(imap|pop3).*|maildirfolder|maildirsize|subscriptions"
-    r"|(?i:thumbs\.db|desktop\.ini|msgfilterrules\.dat)|table_of_contents|popstate\.dat|.*\.msf"
+    r"|(?i:thumbs\.db|desktop\.ini|msgfilterrules\.dat)|table_of_contents|Info\.plist|popstate\.dat|.*\.msf"
     r"|.*\.db(-wal|-shm|-lock|-queue)",
     re.DOTALL,
 )
-_PICTURE_OR_ARCHIVE = re.compile(
-    r".*\.(png|jpe?g|gif|svg|webp|pdf|zip|gz|xz|bz2|docx|xlsx|mp[34])", re.IGNORECASE | re.DOTALL
+_NO_DOCUMENT = re.compile(
+    r".*\.(png|jpe?g|gif|svg|webp|pdf|docx|xlsx|pptx|od[ts]|mp[34]|emlxpart)",
+    re.IGNORECASE | re.DOTALL,
 )
 
 
@@ -60,15 +63,13 @@ def is_housekeeping(path: str) -> bool:
     if _HIDDEN.fullmatch(name):
         return not is_maildir(path)
     if _INDEX_FILE.fullmatch(name):
-        return not os.path.isdir(path) and not _starts_mbox(path)
-    return False
+        return not os.path.isdir(path) and not starts_mbox(path)
+    # Apple Mail keeps what it has taken out of its messages beside them.
+    return name == "Attachments" and ".mbox/" in path and os.path.isdir(f"{path}/../Messages")
 
 
-def _starts_mbox(path: str) -> bool:
-    if not os.path.isfile(path) or not os.access(path, os.R_OK):
-        return False
-    with open(path, "rb") as file:
-        return mbox.is_mbox(file.read(mbox.LOOKAHEAD))
+def starts_mbox(path: str) -> bool:
+    return os.path.isfile(path) and mbox.is_mbox(head_of(path))
 
 
 def is_maildir(path: str) -> bool:
@@ -138,7 +139,7 @@ def _tree(root: str, leave_out: Collection[Identity]) -> Iterator[Item]:
                 below.append((path, maildir and name in ("cur", "new")))
             elif holds_messages and "T" in maildir_letters(name):
                 yield Skipped(path, DELETED)
-            elif not holds_messages and _PICTURE_OR_ARCHIVE.fullmatch(name):
+            elif not holds_messages and _NO_DOCUMENT.fullmatch(name):
                 yield Skipped(path, NOT_TEXT)
             else:
                 yield from _file(path, leave_out, is_message=holds_messages)
@@ -152,6 +153,16 @@ def _is_folder(entry: os.DirEntry[str]) -> bool:
         return False
 
 
+def _is_streamed(file: File) -> bool:
+    """Whether it may hold many messages, or too much to be read at once."""
+    if COMPRESSED_NAME.search(file.path[-5:]):
+        return True
+    if file.size <= _SMALL:
+        return False
+    head = head_of(file.path)
+    return mbox.is_mbox(head) or why_unreadable(head) is not None
+
+
 def _file(
     path: str, leave_out: Collection[Identity], *, is_message: bool = False, named: bool = False
 ) -> Iterator[Item]:
@@ -163,7 +174,7 @@ def _file(
         regular = stat.S_ISREG(status.st_mode)
         if not regular and not named:
             yield Skipped(path, NOT_TEXT)
-        elif regular and (is_message or file.size <= _SMALL or not _starts_mbox(path)):
+        elif regular and (is_message or not _is_streamed(file)):
             yield file
         else:
             with open(path, "rb") as stream:

@@ -2,18 +2,22 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping
+from glob import glob
 from typing import NamedTuple, Self
 
-from nbstore.errors import NotFoundError, UsageError
+from nbstore.errors import DocumentError, NotFoundError, UsageError
 from nbstore.ledger.entry import IMPORT, Labelled
 from nbstore.names import UNSURE, checked
 from nbstore.roles import Roles
 from nbstore.settings import Settings
 from nbstore.sources import finding
+from nbstore.sources.files import head_of
 from nbstore.sources.home import MailFolder
 from nbstore.sources.items import Found, Item, LabelledSource, Skipped, shown
 from nbstore.sources.layout import Layout, Meaning, Purpose
 from nbstore.sources.mailboxes import folder_name, is_mailbox, is_mbox_folder, mail_folders
+from nbstore.sources.packing import why_unreadable
+from nbstore.sources.takeout import Takeout, is_takeout
 
 Path = str | os.PathLike[str]
 Folders = Path | Mapping[str, Path | Iterable[Path]]
@@ -63,9 +67,13 @@ class Request(NamedTuple):
     def plan(self, settings: Settings, roles: Roles) -> Plan:
         for path in self.roots + [path for _, path in self.named]:
             finding.require(path)
+        takeouts = {root: file for root in self.roots if (file := _takeout_at(root))}
+        exports = [Takeout(file, settings.folders, roles) for file in takeouts.values()]
         survey = _Survey(settings.folders, roles)
         try:
-            found = survey.everything(self)
+            found = survey.everything(
+                [r for r in self.roots if r not in takeouts], self.named, self.origin
+            )
         except OSError as error:
             where = shown(error.filename)
             raise NotFoundError(f"cannot read {where}: {error.strerror}; check the path") from None
@@ -73,12 +81,28 @@ class Request(NamedTuple):
         # What has a label of its own is no part of a folder that holds it or links to it.
         places = filter(os.path.exists, [*self.roots, *(folder.path for folder in found)])
         taken = frozenset(map(finding.identity, places))
-        if not (categories := [folder.category for folder in found if folder.category]):
-            raise UsageError("found no category's folder to import; name one as CATEGORY=PATH")
+        categories = [folder.category for folder in found if folder.category]
+        if not categories and not exports:
+            why = next(
+                filter(
+                    None, (why_unreadable(head_of(f.path)) for f in found if os.path.isfile(f.path))
+                ),
+                None,
+            )
+            cure = f"there is {why}" if why else "name one as CATEGORY=PATH"
+            raise UsageError(f"found no category's folder to import; {cure}")
         for category in categories:
             checked("category", category)
         sources = (folder._replace(leave_out=taken) for folder in sorted(found, key=_precedence))
-        return Plan(tuple(sources), survey.mailboxes)
+        return Plan((*sources, *exports), survey.mailboxes + [each.layout for each in exports])
+
+
+def _takeout_at(root: str) -> str | None:
+    """Takeout's mbox, named itself or by the folder that holds it and its settings."""
+    inside = glob("*.mbox", root_dir=root) if os.path.isdir(root) else []
+    has_all_mail = len(inside) == 1 and (" " in inside[0] or len(os.listdir(root)) == 1)
+    path = os.path.join(root, inside[0]) if has_all_mail else root
+    return path if is_takeout(path) else None
 
 
 def is_personal(source: LabelledSource) -> bool:
@@ -95,11 +119,13 @@ class _Survey:
         self._mapping, self._roles = mapping, roles
         self.mailboxes: list[Layout] = []
 
-    def everything(self, request: Request) -> list[Folder | MailFolder]:
-        spoken_for = {os.path.realpath(path) for _, path in request.named}
-        children = (child for root in request.roots for child in self._children(root))
+    def everything(
+        self, roots: list[str], named: list[tuple[str, str]], origin: str
+    ) -> list[Folder | MailFolder]:
+        spoken_for = {os.path.realpath(path) for _, path in named}
+        children = (child for root in roots for child in self._children(root))
         found = [child for child in children if os.path.realpath(child.path) not in spoken_for]
-        found += [Folder(checked("category", c), path, request.origin) for c, path in request.named]
+        found += [Folder(checked("category", c), path, origin) for c, path in named]
         taken = {os.path.realpath(folder.path) for folder in found}
         inner = [path for f in found if isinstance(f, Folder) for path in self._special_folders(f)]
         left_out = Meaning(Purpose.LEFT_OUT)
@@ -107,6 +133,8 @@ class _Survey:
         return found + [MailFolder("", path, left_out, self._roles) for path in inner]
 
     def _children(self, root: str) -> Iterator[Folder | MailFolder]:
+        if os.path.isfile(root) and (why := why_unreadable(head_of(root))):
+            raise DocumentError(f"{shown(root)} is {why}")
         if not os.path.isdir(root):
             raise UsageError(f"{shown(root)} is no folder; give its category as CATEGORY=PATH")
         if is_mailbox(root):

@@ -37,6 +37,7 @@ class Found(NamedTuple):
     document: Document
     modified: int | None = None  # of its file, in Unix seconds
     flags: int = Flag.READ  # mail in a format that keeps no state counts as read
+    was_packed: bool = False  # compressed, or in Apple's wrapping
 
     def labelled(self, category: str, origin: str) -> Labelled:
         received = self.document.received

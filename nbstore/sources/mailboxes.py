@@ -4,17 +4,20 @@ import os
 import re
 import unicodedata
 from contextlib import suppress
+from itertools import islice
 
 from nbstore.documents.charsets import decode
-from nbstore.sources import finding, mbox
+from nbstore.sources import finding
+from nbstore.sources.files import in_stream
 from nbstore.sources.folder_names import INBOX
+from nbstore.sources.packing import COMPRESSED_NAME
 
 _MBOX_SUFFIX = re.compile(r"\.(mbox|mbx|sbd)\Z", re.IGNORECASE)
 
 
 def folder_name(entry: str) -> str:
     """A name on disk as text, whether in UTF-8, an older encoding or IMAP's modified UTF-7."""
-    raw = os.fsencode(_MBOX_SUFFIX.sub("", entry))
+    raw = os.fsencode(_MBOX_SUFFIX.sub("", COMPRESSED_NAME.sub("", entry)))
     return unicodedata.normalize("NFC", from_utf7(raw) if b"&" in raw else decode(raw))
 
 
@@ -39,7 +42,8 @@ def mail_folders(root: str) -> dict[str, str]:
         for entry in sorted(os.listdir(folder)):
             path = os.path.join(folder, entry)
             hidden = finding.is_housekeeping(path)
-            if entry in own_parts or hidden or os.path.realpath(path) in seen:
+            is_own_part = entry in own_parts or (_is_apples(folder) and not entry.endswith(".mbox"))
+            if is_own_part or hidden or os.path.realpath(path) in seen:
                 continue
             seen.add(os.path.realpath(path))
             name = folder_name(entry)
@@ -51,32 +55,38 @@ def mail_folders(root: str) -> dict[str, str]:
     return found
 
 
+def _is_apples(path: str) -> bool:
+    """Apple Mail has a folder `NAME.mbox`, with the mail in a file `mbox` or as `.emlx` files."""
+    return path.endswith(".mbox") and os.path.isdir(path)
+
+
 def _is_mail_folder(path: str) -> bool:
     if not os.path.isdir(path):
         return is_mbox_folder(path)
-    if finding.is_maildir(path) or not os.access(path, os.R_OK | os.X_OK):
+    if finding.is_maildir(path) or _is_apples(path) or not os.access(path, os.R_OK | os.X_OK):
         return True
     return any(name.isdigit() or name == ".mh_sequences" for name in os.listdir(path))
 
 
 def is_mbox_folder(path: str) -> bool:
     """Whether a file is a mail folder, rather than one message that has an envelope line."""
-    name = os.path.basename(path)
+    name = COMPRESSED_NAME.sub("", os.path.basename(path))
     if not os.path.isfile(path) or name.isdigit() or name.lower().endswith(".eml"):
         return False
-    if _MBOX_SUFFIX.search(name) or not os.access(path, os.R_OK):
-        return bool(_MBOX_SUFFIX.search(name))
+    if _MBOX_SUFFIX.search(name):
+        return True
+    if not finding.starts_mbox(path):
+        return False
     with open(path, "rb") as stream:
-        head = stream.read(mbox.LOOKAHEAD)
-        if not mbox.is_mbox(head):
-            return False
-        messages = zip(range(2), mbox.split(stream, head), strict=False)
-        return not any(map(str.isdigit, name)) or len(list(messages)) == 2
+        return not any(map(str.isdigit, name)) or len(list(islice(in_stream(stream, path), 2))) == 2
 
 
 def is_mailbox(root: str) -> bool:
-    inboxes = (os.path.join(root, name) for name in os.listdir(root) if name.upper() == INBOX)
+    names = (name for name in os.listdir(root) if folder_name(name).upper() == INBOX)
     return finding.is_maildir(root) or any(
-        is_mbox_folder(path) or finding.is_maildir(path) or os.path.exists(f"{path}/.mh_sequences")
-        for path in inboxes
+        is_mbox_folder(path)
+        or finding.is_maildir(path)
+        or _is_apples(path)
+        or os.path.exists(f"{path}/.mh_sequences")
+        for path in (os.path.join(root, name) for name in names)
     )

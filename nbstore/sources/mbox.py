@@ -7,7 +7,7 @@ from typing import BinaryIO
 from nbstore.documents import limits
 
 # Not every writer quotes body lines, so "From " alone is no proof. A separator is an envelope
-# line in exactly the usual form, or has a date or a sender and a header (or an empty line) below.
+# line in exactly the usual form, or has a date, a sender or nothing, and a header below it.
 _FIELD = rb"(?:>From |[!-9;-~]{1,200}[ \t]{0,9}:)"
 _DATED = rb"[^\r\n]{0,300}? (?:Mon|Tue|Wed|Thu|Fri|Sat|Sun),? [^\r\n]{0,20}?\d:\d\d[^\r\n]{0,100}"
 _SENDER = rb" (?:-|MAILER-DAEMON|[^\s@]{1,200}@\S{1,200}) {0,9}"
@@ -16,6 +16,7 @@ _FORMS = (
     _USUAL + rb"\r?\n",
     _DATED + rb"\r?\n(?=%b|\r?\n)" % _FIELD,
     _SENDER + rb"\r?\n(?=%b)" % _FIELD,
+    rb" \r?\n(?=%b)" % _FIELD,  # as Thunderbird has it
 )
 _SEPARATOR = rb"From(?= )(?:%b)" % b"|".join(_FORMS)
 _FIRST = re.compile(rb"(?:\xef\xbb\xbf)?[\r\n]{0,9}" + _SEPARATOR)
@@ -32,9 +33,10 @@ def is_mbox(head: bytes) -> bool:
 def split(
     stream: BinaryIO, head: bytes, block_size: int = _BLOCK
 ) -> Iterator[tuple[int, bytes | None]]:
-    """Each message's offset, and its bytes with the envelope line: None past the size limit.
+    """Each message's offset, and its bytes with the envelope line.
 
-    `head` is what has been read from the stream already, and satisfies `is_mbox`.
+    A message past the size limit comes as None, as soon as that shows. `head` is what has been
+    read from the stream already, and satisfies `is_mbox`.
     """
     buffer = bytearray(head)
     searched = buffer.index(b"From")
@@ -47,14 +49,18 @@ def split(
         start = 0
         while (found := _NEXT.search(buffer, searched)) and found.start() < settled:
             searched = found.start() + 1
-            too_large |= searched - start > limits.MESSAGE_BYTES
-            yield dropped + start, None if too_large else bytes(memoryview(buffer)[start:searched])
+            if not too_large:
+                fits = searched - start <= limits.MESSAGE_BYTES
+                yield dropped + start, bytes(memoryview(buffer)[start:searched]) if fits else None
             start, too_large = searched, False
         searched = max(searched, settled)
-        if searched - start > limits.MESSAGE_BYTES:
-            start, too_large = searched, True
+        if not too_large and searched - start > limits.MESSAGE_BYTES:
+            too_large = True
+            yield dropped + start, None
+        start = searched if too_large else start
         del buffer[:start]
         dropped, searched = dropped + start, searched - start
         if not block:
-            yield dropped, None if too_large else bytes(buffer)
+            if not too_large:
+                yield dropped, bytes(buffer)
             return

@@ -36,7 +36,7 @@ def has_state(raw: bytes) -> bool:
 
 def in_header(message: Message) -> int | None:
     """The state as mutt or Thunderbird write it, or None if there is none."""
-    fields = message.fields
+    fields = message.outer_fields
     if "x-mozilla-status" in fields:
         digits = re.fullmatch(r"\s*([0-9a-fA-F]{4})\s*", first(fields, "x-mozilla-status"))
         bits = int(digits[1], 16) if digits else 0

@@ -12,6 +12,7 @@ from nbstore.ledger.correspondence import Sender, Written
 from nbstore.ledger.entry import IMPORT, Entry, Outcome
 from nbstore.ledger.precedence import Rule
 from nbstore.names import checked
+from nbstore.schema import unreviewed
 from nbstore.storage import entries, learning, opening, reports, rows, senders, withheld
 from nbstore.storage import model as models
 from nbstore.storage.database import Database
@@ -80,8 +81,11 @@ class Session:
         withheld.replace(self.transaction, self.model, labels, origin)
 
     def unreviewed(self) -> dict[str, str]:
-        """The id of each document whose label is in doubt, with its group."""
-        return entries.all_unreviewed(self.transaction, self.model)
+        """The id of each document whose label is due for review, with its group."""
+        return entries.due_for_review(self.transaction, self.model)
+
+    def review_later(self, ids: Iterable[str], due: int) -> None:
+        self.put(unreviewed, ((id, "", due) for id in ids))
 
     def mark_reviewed(self, ids: Iterable[str]) -> None:
         entries.mark_reviewed(self.transaction, self.model, ids)
@@ -104,6 +108,9 @@ class Session:
 
     def all_entries(self) -> Iterator[Entry]:
         return entries.every(self.transaction, self.model)
+
+    def read_before(self, version: int) -> Iterator[Entry]:
+        return entries.read_before(self.transaction, self.model, version)
 
     def count_rows(self, features: Collection[str] | None) -> Iterable[Row]:
         """Each feature, category id and `COUNTS` of these features, or of all."""

@@ -5,6 +5,7 @@ from typing import Any
 
 from sqlalchemy import Boolean, Table, bindparam, literal_column, null, or_, select
 
+from nbstore.clock import now
 from nbstore.errors import StoreError
 from nbstore.ledger.entry import Entry
 from nbstore.ledger.sums import as_json
@@ -45,8 +46,17 @@ def _page_of_category(_: Dialect) -> Any:
     return _page_of_entries(_).where(entry.category_id == bindparam("category"), origins)
 
 
-def _all_unreviewed(_: Dialect) -> Any:
-    return select(unreviewed.c.id, unreviewed.c.review_with).where(in_model(unreviewed))
+def _read_before(_: Dialect) -> Any:
+    older = documents.c.extractor.between(
+        literal_column("1"), bindparam("version") - literal_column("1")
+    )
+    return select(documents.c.id, *_LABEL, null()).where(in_model(documents), older)
+
+
+def _due_for_review(_: Dialect) -> Any:
+    return select(unreviewed.c.id, unreviewed.c.review_with).where(
+        in_model(unreviewed), unreviewed.c.due <= bindparam("now")
+    )
 
 
 def _page_of_forgotten(_: Dialect) -> Any:
@@ -97,6 +107,11 @@ def every_row(transaction: Transaction, model: Model) -> Iterator[Row]:
 
 def every(transaction: Transaction, model: Model) -> Iterator[Entry]:
     return _named(model, every_row(transaction, model))
+
+
+def read_before(transaction: Transaction, model: Model, version: int) -> Iterator[Entry]:
+    """The entries whose features an older extractor made, without those features."""
+    return _named(model, transaction.rows(_read_before, model=model.id, version=version))
 
 
 def holding(
@@ -152,12 +167,14 @@ def unmark_forgotten(transaction: Transaction, model: Model, ids: Iterable[str])
     rows.delete(transaction, forgotten, model.id, ((id,) for id in ids))
 
 
-def all_unreviewed(transaction: Transaction, model: Model) -> dict[str, str]:
-    return dict(transaction.rows(_all_unreviewed, model=model.id))
+def due_for_review(transaction: Transaction, model: Model) -> dict[str, str]:
+    return dict(transaction.rows(_due_for_review, model=model.id, now=now()))
 
 
 def mark_unreviewed(transaction: Transaction, model: Model, entries: Iterable[Entry]) -> None:
-    doubtful = ((entry.id, entry.review_with) for entry in entries if entry.review_with is not None)
+    doubtful = (
+        (entry.id, entry.review_with, 0) for entry in entries if entry.review_with is not None
+    )
     rows.put(transaction, unreviewed, model.id, doubtful)
 
 

@@ -20,7 +20,7 @@ from nbstore.watching.rounds import Round
 from nbstore.watching.watched import Copy, Message, Place, Stage
 
 log = logging.getLogger("nbstore.watch")
-_BYTES_AT_ONCE = 8 << 20
+_BYTES_AT_ONCE, _BYTES_OF_FEATURES = 8 << 20, 8000
 _DELIVERIES = 8
 _LATE = 90 * SECOND  # some folders are looked at only when all are polled
 
@@ -29,6 +29,13 @@ class _Read(NamedTuple):
     place: Place
     came_from: str | None
     mail: kinds.Document | None  # None if it never can be read
+
+
+def _memory_of(read: _Read) -> int:
+    """With its features, and after unpacking."""
+    return _BYTES_OF_FEATURES + len(
+        getattr(read.mail, "data", None) or getattr(read.mail, "text", "")
+    )
 
 
 class Identifier:
@@ -46,7 +53,7 @@ class Identifier:
         for folder, unread in folders.items():
             is_sent = self._round.layout[folder].purpose is Purpose.SENT
             found = self._read(folder, unread, header_only=is_sent)
-            for some in batched(found, _BYTES_AT_ONCE, lambda each: each.place.size + 8000):
+            for some in batched(found, _BYTES_AT_ONCE, _memory_of):
                 (self._note_sent if is_sent else self._note_received)(some)
         return [each.place.copy for unread in folders.values() for each in unread.values()]
 

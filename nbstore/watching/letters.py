@@ -39,5 +39,5 @@ def _shown(text: str) -> str:
 
 def delivery_of(mail: Document) -> int:
     """A number that a move or a copy keeps, and that a second delivery of a message does not."""
-    trace = first(mail.fields, "received") if isinstance(mail, Message) else ""
+    trace = first(mail.outer_fields, "received") if isinstance(mail, Message) else ""
     return zlib.crc32("".join(trace.split()).encode("latin-1"))

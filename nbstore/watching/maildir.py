@@ -10,8 +10,8 @@ from typing import Any
 from urllib.parse import quote, unquote_to_bytes
 
 from nbstore.documents import limits
-from nbstore.errors import NotFoundError
-from nbstore.sources import finding, read_state
+from nbstore.errors import DocumentError, NotFoundError
+from nbstore.sources import finding, packing, read_state
 from nbstore.sources.evidence import KEYWORDS
 from nbstore.sources.folder_names import INBOX
 from nbstore.sources.home import OUR_NAME
@@ -114,14 +114,16 @@ class Maildir(Mailbox):
         self, folder: str, sizes: Mapping[str, int], *, header_only: bool = False
     ) -> Iterator[Fetched]:
         for key, size in sizes.items():
-            if size > limits.MESSAGE_BYTES and not header_only:
+            if size > limits.MESSAGE_BYTES:
                 yield Fetched(key, limits.too_large())
                 continue
             try:
                 with open(_file(self._paths[folder], key), "rb", buffering=0) as file:
-                    raw = file.read(limits.HEADER_BYTES) if header_only else file.readall()
+                    raw = packing.plain_message(file.readall())
             except FileNotFoundError:
                 continue
+            except DocumentError as error:
+                yield Fetched(key, error)
             except OSError as error:
                 yield Fetched(key, error.strerror or "cannot be read")
             else:

@@ -12,6 +12,8 @@ from scripts.benchmarks.harness import CORPORA, Bench
 SECTIONS = (
     "replay",
     "accuracy",
+    "padding",
+    "reading",
     "ablation",
     "speed",
     "commands",

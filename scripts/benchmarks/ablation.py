@@ -28,16 +28,17 @@ def one(*_: object) -> float:
 # The value that takes each term out. A guess of nothing would divide by nothing, so it is raised.
 SPAM_TERMS: dict[str, object] = {
     "GUESS": 1.0,
-    "GUESS_BY_SHARE": 0.0,
-    "BOOST_BY_SHARE": 0.0,
     "SUBJECT_WEIGHT": 1.0,
-    "WORD_TAGS": ("",),
-    "FLOOR": 0.01,
+    "EASILY_ADDED": (),
+    "WORDS_FLOOR": 0.01,
+    "HEADER_FLOOR": 0.01,
     "HEADER_VOTES": 1.0,
+    "BENEFIT_OF_DOUBT": 0.0,
     "VOTES_OF_WORDS_ALONE": 1.0,
     "LEAST_DOUBT": 0.0,
     "DOUBT_OF_FEW": 0.0,
-    "DOUBT_OF_LOPSIDED": 0.0,
+    "DOUBT_OF_MOSTLY_SPAM": 0.0,
+    "DOUBT_OF_MOSTLY_HAM": 0.0,
 }
 TOPIC_TERMS: dict[str, object] = {
     "purity": one,

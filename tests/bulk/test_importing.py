@@ -91,10 +91,10 @@ def test_a_chunk_with_a_vast_vocabulary_is_written_in_several_turns(store, root,
 
 
 def test_a_message_that_breaks_the_extractor_stops_no_other(store, root, monkeypatch):
-    def parts(mail):
-        if b"<ham-3@" in mail.data:
+    def parts(data, *rest):
+        if b"<ham-3@" in data:
             raise ValueError("unforeseen")
-        return mime.parts(mail)
+        return mime.parts(data, *rest)
 
     monkeypatch.setattr(message_features, "parts", parts)
     summary = import_folders(store, root)

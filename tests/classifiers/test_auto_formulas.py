@@ -17,7 +17,7 @@ LEARNED = {
         "lunch now subject:lunch from:a.example to:me",
         "minutes of the the lunch start:hi mime:text/plain",
         "cheap lunch subject:offer from:a.example",
-        "agenda",
+        "agenda mark:? exclamations:none reply:quote",
         "the agenda for lunch now url:a.example start:dear",
     ],
     "travel": ["cheap flight subject:flight", "flight hotel hotel hotel now", "the hotel"],
@@ -26,6 +26,7 @@ ASKED = [
     "cheap pills lunch unknown subject:offer from:a.example url:x.example",
     "cheap start:dear start:hi to:me mime:text/html mime:text/plain subject:lunch from:x.example",
     "the cheap hotel hotel now",
+    "pills mark:? exclamations:none reply:quote url:a.example",
 ]
 
 
@@ -42,6 +43,7 @@ class Counted:
                 self.documents.update(bag.keys())
                 self.occurrences.update(bag)
         total = sum(weights.total() for weights in self.weight.values())
+        self.least_share = 1 / total
         self.share = {name: weights.total() / total for name, weights in self.weight.items()}
         for weights in self.weight.values():
             for feature in weights:
@@ -54,21 +56,21 @@ class Counted:
 def spam_score(learned, text):
     rest = [each for name, texts in learned.items() if name != "spam" for each in texts]
     counted = Counted({"spam": learned["spam"], "ham": rest})
-    ps, ph = (max(2 * counted.share[side], 1e-9) for side in ("spam", "ham"))
+    ps, ph = (counted.share[side] or counted.least_share for side in ("spam", "ham"))
     sums = Counter()
     for feature in counted.known(text):
         ws, wh = counted.weight["spam"][feature], counted.weight["ham"][feature]
-        odds = log((ws + 0.075 * ps**0.25) / (wh + 0.075 * ph**0.25) * ph / ps)
+        odds = log((ws + 0.075) / (wh + 0.075) * ph / ps)
         tag = feature.partition(":")[0] if ":" in feature else ""
-        group = "words" if tag in ("", "start", "to", "mime") else "header"
+        is_easily_added = odds <= 0 and tag in ("start", "mark", "exclamations", "reply")
+        group = "words" if not tag or is_easily_added else "header"
         sums[group, odds > 0] += abs(odds) / 3 if tag == "subject" else abs(odds)
-    words, header = (
-        log((5 + sums[group, True] * ps**-0.2) / (5 + sums[group, False] * ph**-0.2))
-        for group in ("words", "header")
-    )
-    votes = words + 2 * header if any(group == "header" for group, _ in sums) else 1.5 * words
+    words = log((2 + sums["words", True]) / (2 + sums["words", False]))
+    header = log((8 + sums["header", True]) / (8 + sums["header", False]))
+    has_header = any(group == "header" for group, _ in sums)
+    votes = words + 3.1 * header - 0.5 if has_header else 2 * words
     ns, nh = counted.sizes["spam"], counted.sizes["ham"]
-    doubt = 0.46 + 1.6 * sqrt(1 / nh + 1 / ns) + 0.03 * log(ns / nh) ** 2
+    doubt = 0.46 + 2.3 * sqrt(1 / nh + 1 / ns) + (0.06 if ns > nh else 0.015) * log(ns / nh) ** 2
     return 1 / (1 + exp(-votes / doubt))
 
 
@@ -115,11 +117,12 @@ def classifier_of(store, learned):
     "names",
     [
         {"ham": "ham", "spam": "spam"},
+        {"ham": "spam", "spam": "ham"},
         {"ham": "ham", "spam": "spam", "travel": "travel"},
         {"ham": "ham", "travel": "travel"},
         {"ham": "ham", "offers": "spam", "travel": "travel"},
     ],
-    ids=" ".join,
+    ids=str,
 )
 def test_the_scores_are_those_of_the_docs(store, names):
     learned = {name: LEARNED[like] for name, like in names.items()}
@@ -138,17 +141,16 @@ def test_a_side_may_have_only_empty_documents(store, empty):
 
 def test_a_clue_of_spam_is_its_log_odds(store):
     classifier = classifier_of(store, {"spam": ["a b from:x c"], "ham": ["d e from:y f"]})
-    clues = classifier.explain(["a", "b", "d", "from:x", "from:y"]).features
+    clues = classifier.explain(["a", "b", "c", "d", "from:x", "from:y"]).features
     odds = log(1.075 / 0.075)
-    expected = {"a": odds, "b": odds, "d": -odds, "from:x": odds, "from:y": -odds}
+    expected = {"a": odds, "b": odds, "c": odds, "d": -odds, "from:x": odds, "from:y": -odds}
     assert {clue.feature: clue.influence for clue in clues} == pytest.approx(expected)
 
 
 def test_a_clue_of_spam_among_topics_is_set_against_the_best_of_them(store):
     classifier = classifier_of(store, {"spam": ["a b"], "ham": ["c d"], "travel": ["e f"]})
     (clue,) = classifier.explain(["a"]).features
-    ps, ph = 2 / 3, 4 / 3
-    assert clue.influence == pytest.approx(log((1 + 0.075 * ps**0.25) / (0.075 * ph**0.25) * 2))
+    assert clue.influence == pytest.approx(log(1.075 / 0.075 * 2))
 
 
 @pytest.mark.parametrize(

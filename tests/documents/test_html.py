@@ -2,6 +2,8 @@ import pytest
 
 from nbstore.documents import html
 from nbstore.documents.words import words
+from scripts.servers import chromium
+from tests.support import program
 
 
 def seen(markup):
@@ -19,7 +21,7 @@ def seen(markup):
         "<div>cheap</div>pills",
         "<head><title>no</title><style>p {color: red}</style></head>cheap pills",
         "cheap <script>no('<p>')</script>pills",
-        "<!-- closed -->cheap <!--never closed>pills",
+        "<!-- closed -->cheap pills<!--never closed>no",
         '<a title="a > <p> b">cheap</a> pills',
     ],
 )
@@ -79,3 +81,54 @@ def test_text_that_only_looks_hidden_is_read(visible):
 )
 def test_a_mass_of_markup_does_not_push_the_text_out(mass):
     assert seen(f"{mass}ch<b>eap</b><p>pills") == "cheap pills"
+
+
+HIDING = ["display:none", "visibility:hidden", "opacity:0", "font-size:0", "color:#fff"]
+PAGES = [
+    "<style>.x{visibility:collapse}</style>yes<div class=x>no</div>",
+    "<style>q{display:none} i.x{display:none}</style><q>no</q><i class=x>not</i><b class=x>yes</b>",
+    "<style>/* a */ .x{display:none} .x{display:block}</style><p class=x>yes",
+    "<style>.x{display:none} p{display:block}</style><p class=x>no</p>yes",
+    "<style>p{display:none}</style><p style='display:block'>yes</p><p>no",
+    "<style>p{display:none!important}</style><p style='display:block'>no</p>yes",
+    "<style>@media screen{#x{font-size:0}} body .y{color:white}</style>yes<p id=x>no<p class=y>not",
+    "<style>@media (min-width:9px){.x{display:block!important}}</style><p class=x hidden>yes",
+    "<style>div p{color:red}</style><div style='color:white'><p>yes</p></div>",
+    "<style>@import url(x); .x{display:none}</style><p class=x>no</p>yes",
+    *(
+        f"yes <{tag}><p>no</p></{tag}> too"
+        for tag in ("template", "datalist", "noframes", "iframe")
+    ),
+    *(f"yes <{tag}><p>no</p></{tag}> too" for tag in ("noembed", "video", "dialog", "title")),
+    "<noembed><script></noembed>yes",
+    "<noscript>yes</noscript><dialog open>too</dialog>",
+    "yes<!-- <p>no</p> never closed",
+    "<p hidden>no<ul><li>yes</ul>",
+    "<ul><li hidden>no<ul><li>not</ul><li>yes</ul>",
+    "<dl><dt hidden>no<dd>yes</dl>",
+    "<h1 hidden>no</h2>yes",
+    "<table><tr><td hidden>no<td>yes<tr hidden><td>not</table>too",
+    "<table hidden>yes<tr><td>no</table>",
+    "<td hidden>yes</td>",
+    "<div hidden>no</body></html>not",
+    "<head><div style='visibility:hidden'>no</head><body>not</div>yes",
+    "<span hidden><div>no</span>not</div></span>yes",
+    "<div hidden><table><tr><td>no</div>not</table></div>yes",
+    "<p><b hidden><table><tr><td>no</table></b>yes",
+    "<!doctype html><p hidden>no<table><tr><td>yes</table>",
+    "<div style='visibility:hidden'>no <i style='visibility:visible'>yes</i></div>",
+    "<p style='display:none;display:block'>yes<p style='display:/**/none'>no",
+    "<p style='display&#58;none' style=''>no</p>yes",
+    "<p style='left:-9999px'>yes",
+    "<body text=white>no <a href=x>yes</a>",
+    "one<span style='float:right'>two</span>three<a style='display:block'>four</a>five",
+    *(f"<div style='{style}'>no <b>not</b></div>yes" for style in HIDING),
+]
+
+
+def test_the_words_are_those_that_chromium_shows():
+    program("chromium")
+    shown = [words(each.legible) for each in chromium.shown(PAGES)]
+    assert dict(zip(PAGES, map(str.split, map(seen, PAGES)), strict=True)) == dict(
+        zip(PAGES, shown, strict=True)
+    )

@@ -14,11 +14,6 @@ def from_strangers(numbers):
     return [message("spam", n, From=f"stranger{n}@spam.example") for n in numbers]
 
 
-def unsure_spam(number):
-    """It leans to spam, though not far enough to be moved."""
-    return puzzling(number) + " ".join(text("spam", number).split()[:8]).encode()
-
-
 @pytest.fixture(params=["import first", "watch alone"])
 def start(request, store, user):
     """The first start on a mailbox that has some good mail and some spam."""
@@ -60,7 +55,8 @@ def test_spam_in_the_inbox_or_in_an_old_folder_is_not_learned_as_good(store, use
 
 @pytest.mark.parametrize("sweep", ["archive", "mark as read"])
 def test_spam_that_is_swept_along_with_the_mail_is_not_learned_as_good(watched, user, sweep):
-    spam = [user.deliver(unsure_spam(number)) for number in range(3)]
+    watched.configure({"minimum.auto.spam": 1})  # so that it stays unsure
+    spam = [user.deliver(raw) for raw in from_strangers(range(3))]
     ham = user.deliver(message("ham"))
     user.catch_up(watched)
     for raw in [*spam, ham]:
@@ -241,3 +237,19 @@ def test_an_answer_from_someone_the_user_wrote_to_is_never_junked(watched, user,
     write(2)
     assert answer(3)[1].target is None
     assert watched.categories()["spam"] == 41
+
+
+def test_spam_of_a_new_kind_that_was_archived_is_taken_back_once_its_like_is_junked(
+    watched, user, later
+):
+    swept, *junked = (user.deliver(message("travel", number)) for number in range(4))
+    watched.learn(Mail(message("ham", 1, body=text("travel", 0))), "ham")
+    user.catch_up(watched)
+    user.move(swept, "INBOX", "Archive")
+    user.catch_up(watched)
+    assert label_of(watched, swept) == ("ham", "weak")
+    for raw in junked:
+        user.move(raw, "INBOX", "Junk")
+    later(6 * 24)
+    user.catch_up(watched)
+    assert label_of(watched, swept) is None

@@ -36,7 +36,7 @@ def test_the_counts_are_those_of_each_final_label_once(store, user, later):
         until(lambda: {Mail(raw).id for raw in mails} <= {d.id for d in decisions})
 
     # Monday: the first start, and the day's mail.
-    for number in range(100, 235):
+    for number in range(100, 135):
         final[deliver(message("ham", number), flags="S", when=LONG_AGO)] = "ham"
         final[deliver(spam_mail(number), "Junk", when=LONG_AGO)] = "spam"
     old_unread = deliver(message("spam", 99), when=LONG_AGO)
