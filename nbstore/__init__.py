@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from nbstore.evaluation.tuning import tune as tune
     from nbstore.stamp import filter_message as filter_message
     from nbstore.storage import Store as Store
+    from nbstore.storage import include_name as include_name
     from nbstore.storage import upgrade as upgrade
     from nbstore.watching.watcher import Watcher as Watcher
 
@@ -36,6 +37,7 @@ _HOMES = {
     "tune": "evaluation.tuning",
     "filter_message": "stamp",
     "import_folders": "bulk.importing",
+    "include_name": "storage",
     "upgrade": "storage",
 }
 __all__ = list(_HOMES)

@@ -56,3 +56,17 @@ class _BlamingTheDocument:
 
 
 blaming_the_document = _BlamingTheDocument()
+
+
+class blaming_position:
+    """An error about one of the many values that a caller has passed says which."""
+
+    def __init__(self, position: int) -> None:
+        self._position = position
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
+        if isinstance(error, UsageError | DocumentError):
+            raise type(error)(f"at position {self._position}: {error}") from None

@@ -28,6 +28,6 @@ def has_threshold(method: str) -> bool:
     return METHODS[method].cutoff == THRESHOLD
 
 
-def cutoff_key(method: str, category: str) -> str:
-    """The setting that holds a category's cut-off."""
-    return f"{METHODS[method].cutoff}.{method}.{category}"
+def cutoff_key(method: str, category: str = "") -> str:
+    """The setting that holds a category's cut-off, or that of all which have none of their own."""
+    return ".".join(filter(None, [METHODS[method].cutoff, method, category]))

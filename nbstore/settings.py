@@ -64,6 +64,7 @@ _KINDS = {
     "min_length": _LENGTH,
     "max_length": _LENGTH,
     "digits": _Kind("true or false", _yes_or_no),
+    "phrases": _Kind("true or false", _yes_or_no),
     "stop_words": _Kind("a list of words", _word_list),
     "lemmatize": _Kind("a language code such as en", str, lambda code: len(code) <= 3),
 }
@@ -96,11 +97,11 @@ def _kind_of(key: str) -> _Kind:
     if family == "folder" and rest:
         checked("folder", rest)
         return _CATEGORY
-    if method in METHODS and category and key == cutoff_key(method, checked("category", category)):
+    if method in METHODS and key == cutoff_key(method, category and checked("category", category)):
         return _THRESHOLD if family == THRESHOLD else _MINIMUM
     raise UsageError(
-        f"there is no setting {key!r}; use {', '.join(_KINDS)}, threshold.METHOD.CATEGORY, "
-        "minimum.METHOD.CATEGORY or folder.FOLDER"
+        f"there is no setting {key!r}; use {', '.join(_KINDS)}, threshold.METHOD[.CATEGORY], "
+        "minimum.METHOD[.CATEGORY] or folder.FOLDER"
     )
 
 
@@ -160,7 +161,9 @@ class Settings:
     def unmatched_cutoffs(self, categories: Collection[str]) -> list[str]:
         """The cut-offs that name none of these categories."""
         keys = (key for key in self.stored if key.startswith((f"{THRESHOLD}.", f"{MINIMUM}.")))
-        return [key for key in keys if key.split(".", 2)[2] not in categories]
+        return [
+            key for key in keys if key.count(".") > 1 and key.split(".", 2)[2] not in categories
+        ]
 
     def features_unlike(self, other: "Settings") -> str:
         """The feature settings in which the two differ, as a list in words, or ""."""
@@ -168,15 +171,15 @@ class Settings:
 
     def cutoff(self, method: str, category: str) -> float | None:
         cutoff: float | None = self.stored.get(cutoff_key(method, category))
-        return cutoff
+        return self.stored.get(cutoff_key(method)) if cutoff is None else cutoff
 
     def following(self, old: str, new: str | None) -> "Settings":
         """A copy in which what named the category `old` names `new`, or is gone if that is None."""
         changes: dict[str, Any] = {}
         for method in METHODS:
             changes[cutoff_key(method, old)] = None
-            if new is not None and self.cutoff(method, new) is None:
-                changes[cutoff_key(method, new)] = self.cutoff(method, old)
+            if new is not None and cutoff_key(method, new) not in self.stored:
+                changes[cutoff_key(method, new)] = self.stored.get(cutoff_key(method, old))
         # The folder of the old name keeps its mail, and the next import must not undo the change.
         for folder, category in ({old: old} | self.folders).items():
             if category == old:

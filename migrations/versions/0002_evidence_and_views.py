@@ -1,4 +1,4 @@
-"""Weak evidence, correspondents, and the watcher's records in the form that goes with them."""
+"""Weak evidence, correspondents, bases, the watcher's records that go with them, three views."""
 
 import json
 from typing import Any
@@ -23,6 +23,7 @@ def upgrade() -> None:
     convert_agenda()
     convert_mailboxes()
     convert_messages()
+    create_views()
 
 
 def create_table(name: str, key: list[sa.Column[Any]], *rest: sa.Column[Any]) -> None:
@@ -134,3 +135,70 @@ def convert_messages() -> None:
             row["state"] = json.dumps(converted_message(json.loads(row["state"])))
         connection.execute(update, rows)
         last = {key: rows[-1][key] for key in last}
+
+
+def timestamp(seconds: str) -> str:
+    if op.get_bind().dialect.name == "sqlite":
+        return f"datetime({seconds}, 'unixepoch')"
+    return f"to_timestamp({seconds})"
+
+
+def create_views() -> None:
+    op.execute(
+        f"""
+        CREATE VIEW learned_documents AS
+        SELECT m.name AS model, d.id, c.name AS category, d.origin,
+               {timestamp("d.received")} AS received, {timestamp("d.learned / 1000000")} AS learned,
+               d.source
+        FROM nbstore_models AS m
+        JOIN nbstore_documents AS d ON d.model_id = m.id
+        JOIN nbstore_categories AS c ON c.id = d.category_id
+        """
+    )
+    op.execute(
+        f"""
+        CREATE VIEW mail_decisions AS
+        SELECT m.name AS model, {timestamp("j.time")} AS time, j.mailbox, j.action, j.folder,
+               j.target, j.category, j.score, j.sender, j.subject
+        FROM nbstore_models AS m
+        JOIN nbstore_journal AS j ON j.model_id = m.id
+        WHERE j.state IN ('done', 'undone')
+        """
+    )
+    # The strength is the square of the correlation between having the feature and being in the
+    # category, with the correlation's sign. It needs no function that a SQLite shell may lack.
+    # The stems that the setting `phrases` adds end with a star, and tell a reader nothing new.
+    is_sqlite = op.get_bind().dialect.name == "sqlite"
+    phrases = (
+        "json_extract(m.settings, '$.phrases') = 1"
+        if is_sqlite
+        else "CAST(m.settings AS json) ->> 'phrases' = 'true'"
+    )
+    op.execute(
+        f"""
+        CREATE VIEW telling_features AS
+        SELECT model, category, feature, documents, everywhere - documents AS elsewhere,
+               coalesce(
+                   (documents * total - everywhere * size)
+                   * abs(documents * total - everywhere * size)
+                   / nullif(size * (total - size) * everywhere * (total - everywhere), 0),
+                   0
+               ) AS strength
+        FROM (
+            SELECT m.name AS model, c.name AS category, f.feature, f.documents,
+                   CAST(c.documents AS double precision) AS size, m.total,
+                   (SELECT CAST(sum(o.documents) AS bigint) FROM nbstore_feature_counts AS o
+                    WHERE o.model_id = f.model_id AND o.feature = f.feature) AS everywhere
+            FROM (
+                SELECT m.id, m.name, CAST(sum(c.documents) AS double precision) AS total,
+                       coalesce({phrases}, false) AS has_phrases
+                FROM nbstore_models AS m
+                JOIN nbstore_categories AS c ON c.model_id = m.id
+                GROUP BY m.id, m.name, m.settings
+            ) AS m
+            JOIN nbstore_feature_counts AS f ON f.model_id = m.id
+            JOIN nbstore_categories AS c ON c.id = f.category_id
+            WHERE NOT (m.has_phrases AND substr(f.feature, length(f.feature)) = '*')
+        ) AS counted
+        """
+    )

@@ -1,8 +1,7 @@
 """Paths to verdicts: workers read and extract, and one process scores."""
 
 import os
-from collections.abc import Iterator, Sequence
-from itertools import chain
+from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from nbstore.bulk.reading import Reader, Task, features_of
@@ -13,7 +12,8 @@ from nbstore.documents.feature_settings import FeatureSettings
 from nbstore.documents.kinds import Bag
 from nbstore.errors import DocumentError
 from nbstore.sources.finding import places
-from nbstore.sources.items import Skipped, Source, shown
+from nbstore.sources.items import Item, Skipped, Source, shown
+from nbstore.sources.rows import Columns, Table, is_table
 
 if TYPE_CHECKING:
     from nbstore.classifiers.classifier import Classifier
@@ -28,7 +28,11 @@ def classify_paths(
     """
     failure = None
     with Workers(workers) as pool:
-        for result in Classification(places(os.fspath(p) for p in paths), pool).run(classifier):
+        sources = [
+            Table(place.path, Columns()) if is_table(place.path, Columns()) else place
+            for place in places(os.fspath(path) for path in paths)
+        ]
+        for result in Classification(sources, pool).run(classifier):
             if not isinstance(result, Skipped):
                 yield result
             elif result.failed:
@@ -45,38 +49,49 @@ class Classification:
 
     def start(self) -> None:
         """Set the workers going before the store is open."""
-        self._reader.start(self._sources, FeatureSettings())
+        if not any(isinstance(source, Table) for source in self._sources):
+            self._reader.start(self._sources, FeatureSettings())
 
     def run(self, classifier: "Classifier") -> Iterator[tuple[str, Verdict] | Skipped]:
         """Each document's source and verdict, in order."""
+        return (result for _, result in self.with_items(classifier))
+
+    def with_items(
+        self, classifier: "Classifier", progress: Callable[[int], object] | None = None
+    ) -> Iterator[tuple[Item, tuple[str, Verdict] | Skipped]]:
+        """The same, each beside the item that it came of."""
         from nbstore.classifiers.classifier import judge_of
 
         judge, settings = judge_of(classifier), classifier.store.settings.features
-        for _, (sources, senders, bags) in self._reader.results(self._sources, settings):
+        for task, (sources, senders, bags) in self._reader.results(self._sources, settings):
             verdicts = iter(judge.verdicts_on_bags(bags, senders, settings))
-            for source in sources:
-                yield source if isinstance(source, Skipped) else (source, next(verdicts))
+            if progress:
+                progress(sum(item.size for _, item in task.items))
+            for position, source in sources:
+                item = task.items[position][1]
+                yield item, source if isinstance(source, Skipped) else (source, next(verdicts))
 
 
 class _Extracted(NamedTuple):
-    sources: list[str | Skipped]
+    sources: list[tuple[int, str | Skipped]]  # each with its item's position in the task
     senders: list[str | None]
     bags: NumberedBags
 
 
 def _extract(task: Task) -> _Extracted:
     """Runs in a worker."""
-    sources: list[str | Skipped] = []
+    sources: list[tuple[int, str | Skipped]] = []
     senders: list[str | None] = []
 
     def bags(settings: FeatureSettings) -> Iterator[Bag]:
-        for found in chain.from_iterable(item.read() for _, item in task.items):
+        each = ((at, found) for at, (_, item) in enumerate(task.items) for found in item.read())
+        for position, found in each:
             if isinstance(found, Skipped):
-                sources.append(found)
+                sources.append((position, found))
             elif isinstance(bag := features_of(found, settings), Skipped):
-                sources.append(bag)
+                sources.append((position, bag))
             else:
-                sources.append(found.source)
+                sources.append((position, found.source))
                 senders.append(found.document.sender)
                 yield bag
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from nbstore.bulk.reading import Reader
 from nbstore.bulk.summary import Summary
 from nbstore.bulk.summing import read_and_sum
+from nbstore.bulk.tables import PHRASES_ARE_ON, protect_mail, rows_of, wants_phrases
 from nbstore.bulk.workers import Workers
 from nbstore.bulk.writing import Progress, Writer
 from nbstore.clock import now
@@ -34,7 +35,7 @@ def import_folders(
     workers: int | None = None,
     progress: Progress | None = None,
 ) -> Summary:
-    """Learn a root whose children are categories, or a mapping of each category to its paths.
+    """Learn a root whose children are categories, a table, or a mapping of categories to paths.
 
     It is safe to run again, and it never undoes a correction unless `relabel` is set. `topics`
     makes each personal folder of a home mailbox a category. `progress` is called with the number
@@ -42,7 +43,7 @@ def import_folders(
     """
     with Workers(workers) as pool:
         job = Import(Request.of(folders), pool, relabel=relabel, dry_run=dry_run, topics=topics)
-        return job.run(store, progress)
+        return job.run(store, progress, is_model_named=store.model != "default")
 
 
 class Import:
@@ -65,14 +66,19 @@ class Import:
     def start(self, *, is_empty: bool) -> None:
         """Set the workers going before the store is open, on a guess at the model."""
         self.plan = self._request.plan(Settings(), Roles())
-        self._reader.start(self.plan.sources, self._first_reading(FeatureSettings(), is_empty))
+        if not self._request.tables:  # rows may well turn `phrases` on
+            self._reader.start(self.plan.sources, self._first_reading(FeatureSettings(), is_empty))
 
     def _first_reading(self, settings: FeatureSettings, is_empty: bool) -> FeatureSettings | None:
         """Where most may be known already, ids come first, and only new documents are parsed."""
+        if self._request.tables:
+            return settings  # a row's id says nothing of its text
         reads_all = is_empty or self._request.origin == CORRECTION
         return settings if reads_all and not self._dry_run else None
 
-    def run(self, store: "Store", progress: Progress | None = None) -> Summary:
+    def run(
+        self, store: "Store", progress: Progress | None = None, *, is_model_named: bool = False
+    ) -> Summary:
         from nbstore.bulk import home
         from nbstore.storage import access_to
 
@@ -80,6 +86,12 @@ class Import:
         model = access.model()
         self.plan = self._request.plan(model.settings, model.roles)
         writer = Writer(access, self._rule, progress, dry_run=self._dry_run)
+        if tables := self._request.tables:
+            if not is_model_named:
+                protect_mail(access, tables)
+            if not self._dry_run and wants_phrases(model, (row.text for row in rows_of(tables))):
+                store.configure(phrases=True)
+                writer.summary.notes.append(PHRASES_ARE_ON)
         with closing(writer.met):
             if writer.superseding.is_needed:
                 self._reader = Reader(self._workers, partial(read_and_sum, with_readings=True))

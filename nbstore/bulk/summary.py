@@ -9,6 +9,7 @@ from nbstore.sources.items import Skipped, shown
 
 _LISTED = 100
 CLASH = "also under another category"
+REPEATED_ID = "an earlier row has its id, with other text"
 _COUNTED = {
     outcome: outcome.name.lower()
     for outcome in (Outcome.LEARNED, Outcome.KNOWN, Outcome.MOVED, Outcome.REPLACED)
@@ -41,6 +42,7 @@ class Summary:
     clashes: list[Clash] = field(default_factory=list)
     spam_folders: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         self.found = 0  # documents that could be read, whatever became of them
@@ -61,7 +63,9 @@ class Summary:
             setattr(self, name, getattr(self, name) + 1)
             self.categories[entry.category] += 1
         else:
-            self.note_skipped(Skipped(entry.source or "", str(outcome)))
+            self.note_skipped(
+                Skipped(entry.source or "", str(outcome), failed=outcome is Outcome.TAKEN)
+            )
 
     def note_withdrawn(self, entry: Entry, folder: str, *, was_new: bool) -> None:
         """A document that has been noted as learned or known, and was then taken back."""
@@ -79,8 +83,11 @@ class Summary:
     def as_dict(self) -> dict[str, object]:
         return {each.name: getattr(self, each.name) for each in fields(self)}
 
-    def note_copy(self, entry: Entry, kept_by: str) -> None:
-        """A document that this import has met before, under the category `kept_by`."""
+    def note_copy(self, entry: Entry, kept_by: str, *, has_other_text: bool) -> None:
+        """An id that this import has met before, under the category `kept_by`."""
+        if has_other_text:
+            self.note_skipped(Skipped(entry.source or "", REPEATED_ID, failed=True))
+            return
         if kept_by == entry.category:
             self.note(entry, Outcome.KNOWN)
             return

@@ -27,7 +27,7 @@ class Writer:
         self, access: "Access", rule: Rule, progress: Progress | None, *, dry_run: bool
     ) -> None:
         self._access, self._rule, self._progress, self._dry_run = access, rule, progress, dry_run
-        self.met = Spool[str]()  # the category under which each id was first met
+        self.met = Spool[tuple[str, bytes]]()  # each id, with its first category and checksum
         self.summary = Summary()
         self.corrected: list[str] = []
         self.disputed: list[Entry] = []
@@ -91,9 +91,10 @@ class Writer:
         met, is_first = self.met.get(entry.id for entry in entries), []
         for entry in entries:
             is_first.append(entry.id not in met)
-            if entry.id in met:
-                self.summary.note_copy(entry, met[entry.id])
-            met.setdefault(entry.id, entry.category)
+            checksum = b"" if entry.is_digest else entry.checksum
+            category, first_checksum = met.setdefault(entry.id, (entry.category, checksum))
+            if not is_first[-1]:
+                self.summary.note_copy(entry, category, has_other_text=checksum != first_checksum)
         self.met.put(met)
         return is_first
 

@@ -40,6 +40,9 @@ class Auto(Method):
         return totals
 
     def combine(self, sums: Sums) -> Scores:
+        if not sums.known:
+            logs = [math.log(category.documents) for category in self.model.categories]
+            return Scores(normalised(logs), logs)
         logs = self._topics.gaps(sums) if self._topics else [0.0] * len(self.names)
         if not self._spam:
             return Scores(normalised(logs), logs)

@@ -22,8 +22,8 @@ EASILY_ADDED = ("start", "mark", "exclamations", "reply")
 # What each side of a vote starts from, so that a few features make no landslide.
 WORDS_FLOOR, HEADER_FLOOR = 2.0, 8.0
 HEADER_VOTES = 3.1  # the words have one
-BENEFIT_OF_DOUBT = 0.5  # votes that all mail gets, as a false alarm costs more than a miss
-VOTES_OF_WORDS_ALONE = 2.0  # in a text that has no header
+BENEFIT_OF_DOUBT = 0.5  # votes against spam, as a false alarm costs more than a miss
+VOTES_OF_WORDS_ALONE = 2.75  # in a text that has no header
 # Doubt divides the log odds. It grows with little training, and with lopsided training: most where
 # it is good mail that the model knows little of.
 LEAST_DOUBT, DOUBT_OF_FEW = 0.46, 2.3
@@ -72,10 +72,11 @@ class SpamForm:
     def log_odds(self, sums: Sums) -> float:
         words_for, words_against, header_for, header_against = sums.private
         words = _vote(words_for, words_against, WORDS_FLOOR)
-        if not (header_for or header_against):
-            return VOTES_OF_WORDS_ALONE * words / self._doubt
-        header = _vote(header_for, header_against, HEADER_FLOOR)
-        return (words + HEADER_VOTES * header - BENEFIT_OF_DOUBT) / self._doubt
+        if header_for or header_against:
+            votes = words + HEADER_VOTES * _vote(header_for, header_against, HEADER_FLOOR)
+        else:
+            votes = VOTES_OF_WORDS_ALONE * words
+        return (votes - BENEFIT_OF_DOUBT) / self._doubt
 
 
 def _vote(for_spam: float, against: float, floor: float) -> float:

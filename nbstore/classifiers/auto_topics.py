@@ -21,7 +21,9 @@ GAIN = 5.0
 HEAD_START, SHARE_FLOOR = 0.35, 0.1
 # The noise in a gap has two parts: the spread of all totals, and chance in the features' counts.
 # Chance is larger where the model meets many features for the first time.
-NOISE_OF_SPREAD, NOISE_OF_CHANCE, NOVELTY_POWER, LEAST_NOVELTY = 0.43, 1.3, 0.75, 0.01
+NOISE_OF_SPREAD, NOISE_OF_CHANCE, NOVELTY_POWER, LEAST_NOVELTY = 0.41, 1.4, 0.85, 0.01
+# Short documents among many categories spread their totals more for the same noise.
+LENGTH_POWER = 0.1
 LARGEST_GAP = 30.0  # so that no score reaches 0 or 1, and long documents keep their ranking
 
 
@@ -68,7 +70,8 @@ class TopicForm:
         novelty = LEAST_NOVELTY + model.vocabulary / (model.presences or 1)
         self._chance = NOISE_OF_CHANCE * novelty**NOVELTY_POWER
         # Of two totals, the spread is the gap itself and says nothing of its noise.
-        self._spread = NOISE_OF_SPREAD * max(0, 1 - 2 / count)
+        length = model.presences / model.documents / count
+        self._spread = NOISE_OF_SPREAD * max(0, 1 - 2 / count) * length**LENGTH_POWER
 
     def totals(self, sums: Sums) -> list[float]:
         pairs = zip(sums.own, self._head_starts, strict=True)

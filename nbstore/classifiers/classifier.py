@@ -6,7 +6,7 @@ from typing import Any
 from nbstore.batching import batched
 from nbstore.classifiers.judge import CLUES, Judge
 from nbstore.classifiers.verdict import Explanation, Verdict
-from nbstore.documents.kinds import Given, as_document
+from nbstore.documents.kinds import Given, as_document, as_documents, require_several
 from nbstore.errors import UsageError
 from nbstore.methods import METHODS, cutoff_key
 from nbstore.settings import SCORING_DEFAULTS, Settings
@@ -40,9 +40,9 @@ class Classifier:
 
     def classify_many(self, documents: Iterable[Given]) -> list[Verdict]:
         """A verdict for each document, in order, with one query for each batch of them."""
-        if isinstance(documents, str):
-            raise UsageError("classify_many needs several documents; use classify for one")
-        batches = batched(map(as_document, documents), _BATCH)
+        require_several(documents, "classify_many", "frame.text")
+        is_a_column = getattr(documents, "shape", ())[1:] == (1,)
+        batches = batched(as_documents(documents.ravel() if is_a_column else documents), _BATCH)  # type: ignore[attr-defined]
         return [verdict for batch in batches for verdict in self._judge.verdicts(batch)]
 
     def explain(self, document: Given, limit: int | None = CLUES) -> Explanation:

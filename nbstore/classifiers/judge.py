@@ -49,11 +49,17 @@ class Judge:
         return self._sparing(scorer, verdicts, senders.__getitem__)
 
     def explanation(self, document: Document, limit: int | None = CLUES) -> Explanation:
-        with self.access.reading() as session:
+        def look(session: Session) -> tuple[Scorer, Bag, Cache, dict[str, dict[str, int]]]:
             scorer = self._current(session)
             bag = extract(document, scorer.stored.settings.features)
-            weights = scorer.weights(session, bag)
-            counts = session.documents_with(bag, in_base=True)
+            return (
+                scorer,
+                bag,
+                scorer.weights(session, bag),
+                session.documents_with(bag, in_base=True),
+            )
+
+        scorer, bag, weights, counts = self.access.read(look)
         method, names = scorer.method, scorer.method.names
         verdict, scores = method.judge(scorer.sums(bag, weights))
         clues = [
@@ -87,13 +93,16 @@ class Judge:
         return verdicts
 
     def _weights(self, features: Collection[str]) -> tuple[Scorer, Cache]:
-        with self.access.reading() as session:
+        def look(session: Session) -> tuple[Scorer, Cache]:
             scorer = self._current(session)
             return scorer, scorer.weights(session, features)
 
+        return self.access.read(look)
+
     def _current(self, session: Session) -> Scorer:
         scorer = self._scorer
-        if scorer is None or not session.resume(scorer.stored):
+        # After a caller's rollback, a generation's number comes again with other counts.
+        if scorer is None or self.access.database.callers or not session.resume(scorer.stored):
             self._scorer = scorer = Scorer(session, self._overrides)
         return scorer
 

@@ -73,9 +73,10 @@ class Method(ABC):
                 [], []
             )
         scores = self.combine(sums)
-        # The first of equals leads, so that rounding cannot make two databases differ.
+        # The largest of equals leads, so that rounding cannot make two databases differ.
         least = max(scores.logs) - _TIE
         leaders = [index for index, value in enumerate(scores.logs) if value >= least]
+        leaders.sort(key=lambda index: -self.model.categories[index].documents)
         decision: int | str
         if len(names) == 1:
             decision = "the model has learned only one category"

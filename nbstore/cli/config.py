@@ -33,10 +33,10 @@ def config_command(
 
     \b
     Scoring:   method, alpha, prior, min_count, strength, assumed
-    Cut-offs:  threshold.METHOD.CATEGORY, minimum.fisher.CATEGORY, minimum.auto.CATEGORY
+    Cut-offs:  minimum.auto, minimum.fisher, threshold.METHOD; each also with .CATEGORY
     Mail:      folder.FOLDER, allow
     Sharing:   base
-    Features:  min_length, max_length, digits, stop_words, lemmatize (before learning only)
+    Features:  min_length, max_length, digits, stop_words, lemmatize, phrases (before learning)
 
     \b
     Example:

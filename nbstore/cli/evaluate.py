@@ -12,19 +12,18 @@ import click
 from nbstore.cli import options
 from nbstore.cli.output import say, say_json, say_table
 from nbstore.cli.progress import stages
-from nbstore.errors import UsageError
+from nbstore.cli.rows import RowOptions, row_options
 from nbstore.methods import METHODS
 
 if TYPE_CHECKING:
     from nbstore.evaluation.tables import Table
     from nbstore.evaluation.trials import Progress
-    from nbstore.sources.folders import Folders
 
 _seed_option = click.option("--seed", type=int, default=0, help="Choose other documents.")
 
 
 @click.command("evaluate")
-@click.argument("sources", nargs=-1, metavar="[ROOT | CATEGORY=PATH ...]")
+@click.argument("sources", nargs=-1, metavar="[ROOT | TABLE | CATEGORY=PATH ...]")
 @click.option(
     "--method",
     "methods",
@@ -48,13 +47,14 @@ _seed_option = click.option("--seed", type=int, default=0, help="Choose other do
 @options.workers_option
 @options.json_option
 @options.store_options
+@row_options
 def evaluate_command(
-    sources: tuple[str, ...], report: str | None, as_json: bool, **choices: Any
+    sources: tuple[str, ...], rows: RowOptions, report: str | None, as_json: bool, **choices: Any
 ) -> None:
     """Measure how often each method is right. It never changes the store.
 
-    Labelled folders are split two to one, and need no store. With no folder, each document that
-    the model has learned is scored as if it had been forgotten.
+    Labelled folders and rows are split two to one, and need no store. With neither, each
+    document that the model has learned is scored as if it had been forgotten.
 
     \b
     Example:
@@ -65,17 +65,20 @@ def evaluate_command(
     from nbstore.evaluation.evaluating import evaluate
     from nbstore.evaluation.report import check_path
     from nbstore.settings import SCORING_DEFAULTS
+    from nbstore.sources.folders import Request
 
     if report is not None:
         check_path(report)
     given = {key: value for key in SCORING_DEFAULTS if (value := choices.pop(key)) is not None}
     # A store or a model named on the command line has to exist, or a typo would mean defaults.
     is_named = {"nbstore.db", "nbstore.model"} & click.get_current_context().meta.keys()
-    store = options.open_store() if is_named or not sources else options.open_store_or_empty()
+    request = Request(*options.roots_and_named(sources)).with_tables(rows.table, rows.queried())
+    is_needed = not (sources or rows.query) or (is_named and not rows.query)
+    store = options.open_store() if is_needed else options.open_store_or_empty()
     with _long_job() as progress:
         result = evaluate(
-            _folders(sources) if sources else store,
-            settings=store.settings.stored | given,
+            request if sources or rows.query else store,
+            settings=store.settings.stored | given | {"base": None},
             progress=progress,
             **choices,
         )
@@ -137,13 +140,6 @@ def tune_command(as_json: bool, **choices: Any) -> None:
     _say_lines([*result.notes, "Stored." if result.stored else unstored])
 
 
-def _folders(sources: tuple[str, ...]) -> "Folders":
-    roots, named = options.roots_and_named(sources)
-    if roots and len(sources) > 1:
-        raise UsageError(f"{roots[0]!r} has no category; give one ROOT, or each as CATEGORY=PATH")
-    return roots[0] if roots else {name: [p for c, p in named if c == name] for name, _ in named}
-
-
 def _say(table: "Table") -> None:
     from nbstore.evaluation.tables import Figure
 
@@ -166,7 +162,7 @@ def _say_lines(lines: list[str]) -> None:
 
 @contextmanager
 def _long_job() -> Iterator["Progress | None"]:
-    """On a terminal, a bar for each stage. SIGTERM unwinds, so that the scratch copy is removed."""
+    """On a terminal, a bar for each stage. SIGTERM unwinds, so that no temporary file stays."""
 
     def stop(number: int, _: object) -> None:
         if os.getpid() != parent:

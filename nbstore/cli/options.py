@@ -123,6 +123,13 @@ def model_name() -> str:
     return "default" if chosen is None else chosen
 
 
+def is_model_named() -> bool:
+    """Whether the user has chosen the model for this command, rather than for all."""
+    return "nbstore.model" in click.get_current_context().meta or bool(
+        os.environ.get("NBSTORE_MODEL")
+    )
+
+
 def is_new_file(target: str) -> bool:
     """A guess, made without SQLAlchemy, that the store is a file that does not exist yet."""
     path = target.removeprefix("sqlite:///")

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _UNPRINTABLE_IN_JSON = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+_NUMBER = re.compile(r"-[0-9]+(?:[.,][0-9]+)?")
 _MEASURED_ROWS = 1000
 Result = TypeVar("Result")
 
@@ -98,18 +99,22 @@ def say_table(names: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
         say("  ".join(cells).rstrip())
 
 
-def say_csv(rows: Iterable[Sequence[Any]]) -> None:
+def say_csv(rows: Iterable[Sequence[Any]], *, has_numbers_as_text: bool = False) -> None:
     import codecs
     import csv
 
     def field(value: Any) -> Any:
+        value = (
+            json_text(value).decode() if isinstance(value, list | dict) else _plain_or_int(value)
+        )
         if not isinstance(value, str):
-            return _plain_or_int(value)
+            return value
         value = printable(value) if on_terminal else value
         is_formula = value.startswith(("\t", "\r")) or value.lstrip().startswith(
             ("=", "+", "-", "@")
         )
-        return "'" + value if is_formula else value
+        is_number = has_numbers_as_text and _NUMBER.fullmatch(value)
+        return "'" + value if is_formula and not is_number else value
 
     on_terminal = sys.stdout.isatty()
     csv.writer(codecs.getwriter("utf-8")(sys.stdout.buffer)).writerows(

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from itertools import chain
 from threading import Thread
@@ -35,10 +35,10 @@ def stages() -> Iterator[Callable[[str, int, int | None], object] | None]:
 
 
 @contextmanager
-def over_paths(stage: str, paths: Iterable[str]) -> Iterator[Callable[[int], object] | None]:
+def over_paths(stage: str, paths: Collection[str]) -> Iterator[Callable[[int], object] | None]:
     """A function that takes the bytes just read, of those under these paths."""
     with stages() as advance:
-        if advance is None:
+        if advance is None or not paths:
             yield None
             return
         total: list[int] = []  # the work does not wait for it

@@ -1,4 +1,4 @@
-"""stats, top and sql."""
+"""stats, top, trace and sql."""
 
 import sys
 from contextlib import closing
@@ -45,8 +45,30 @@ def top_command(category: str | None, limit: int, as_json: bool) -> None:
     if as_json:
         say_json(found)
     else:
-        rows = ((*telling[:-1], round(telling.log_ratio, 2)) for telling in found)
-        say_table(["category", "feature", "documents", "elsewhere", "log_ratio"], rows)
+        rows = ((*telling[:4], round(telling.strength, 3)) for telling in found)
+        say_table(["category", "feature", "documents", "elsewhere", "strength"], rows)
+
+
+@click.command("trace")
+@click.argument("feature")
+@click.argument("category", required=False)
+@options.json_option
+@options.store_options
+def trace_command(feature: str, category: str | None, as_json: bool) -> None:
+    """List the documents that hold a feature, in every category or in one.
+
+    `nbstore learn` gives one another category, and `nbstore forget --id` takes it out.
+
+    \b
+    Example:
+      nbstore trace invoice spam
+    """
+    found = options.open_store().trace(feature, category)
+    if as_json:
+        say_json(found)
+    else:
+        rows = ((*each[:4], f"{each.received:%Y-%m-%d}", each.source) for each in found)
+        say_table(["id", "category", "origin", "occurrences", "received", "source"], rows)
 
 
 @click.command("sql")
@@ -57,7 +79,8 @@ def top_command(category: str | None, limit: int, as_json: bool) -> None:
 def sql_command(query: str | None, as_csv: bool, as_json: bool) -> None:
     """Run one read-only SELECT, given here or on standard input.
 
-    The views are counts, category_counts and probabilities. They hold every model.
+    The views are counts, category_counts, probabilities, telling_features, learned_documents and
+    mail_decisions. They hold every model.
 
     \b
     Example:

@@ -2,6 +2,7 @@
 
 import codecs
 from functools import lru_cache
+from typing import Any
 
 import chardetng_py
 import webencodings
@@ -12,9 +13,18 @@ _NOT_ON_THE_WEB = ("utf-7", "utf-16", "utf-32", "iso-2022-kr", "hz-gb-2312")
 
 def decode(data: bytes) -> str:
     """The text in bytes of unknown encoding."""
+    return _detected(data)[0]
+
+
+def encoding_of(sample: bytes) -> str:
+    """Python's name for the encoding of a file, by a sample that begins as the file does."""
+    name: str = _detected(sample)[1].codec_info.name
+    return name
+
+
+def _detected(data: bytes) -> tuple[str, Any]:
     label = chardetng_py.detect(data, allow_utf8=True).replace("cp874", "windows-874")
-    text: str = webencodings.decode(data, label)[0]
-    return text
+    return webencodings.decode(data, label)  # type: ignore[no-any-return]
 
 
 def decode_labelled(data: bytes, label: str) -> str:

@@ -6,10 +6,12 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from nbstore.documents import limits
+from nbstore.documents.phrases import MOST_WORDS, phrases
 from nbstore.documents.words import is_unspaced, words
 from nbstore.errors import UsageError
 
 _SLICE = 100_000
+_CHARACTERS_OF_A_WORD = 30  # at most, on average
 _GAP = re.compile("[ \n,。，]")
 
 
@@ -22,6 +24,17 @@ class FeatureSettings:
     digits: bool = True
     stop_words: tuple[str, ...] = ()
     lemmatize: str = ""
+    phrases: bool = False
+
+    def count_text(self, text: str) -> Counter[str]:
+        """The features of a text or of a message's body: its words first."""
+        counts = self.count_words(text)
+        if self.phrases:
+            first = words(text[: MOST_WORDS * _CHARACTERS_OF_A_WORD])[:MOST_WORDS]
+            if not counts.keys() >= set(first):
+                first = [w for w in map(self._lemma, filter(self._keeps, first)) if w in counts]
+            counts.update(phrases(first))
+        return counts
 
     def count_words(self, text: str) -> Counter[str]:
         counts = Counter(words(text)) if len(text) <= _SLICE else _count_in_slices(text)
@@ -38,7 +51,7 @@ class FeatureSettings:
 
     @cached_property
     def _keeps_every_short_word(self) -> bool:
-        return self == FeatureSettings(max_length=max(self.max_length, 3))
+        return self == FeatureSettings(max_length=max(self.max_length, 3), phrases=self.phrases)
 
     @cached_property
     def _stop_set(self) -> frozenset[str]:

@@ -19,9 +19,9 @@ def extract(document: Document, settings: FeatureSettings) -> Bag:
         return document.bag
     with blaming_the_document:
         if isinstance(document, Text):
-            bag = settings.count_words(without_armour(_visible(document)))
+            bag = settings.count_text(without_armour(_visible(document)))
         else:
-            bag = message_features(document, settings.count_words)
+            bag = message_features(document, settings)
     return bag if len(bag) <= limits.FEATURES else dict(islice(bag.items(), limits.FEATURES))
 
 

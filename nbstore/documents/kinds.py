@@ -2,13 +2,14 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from numbers import Integral
 from typing import NamedTuple
 
 from nbstore.documents import limits
 from nbstore.documents.charsets import decode
 from nbstore.documents.message import MESSAGE_ID, Message, without_stamp
-from nbstore.errors import DocumentError, blaming_the_document
+from nbstore.errors import DocumentError, UsageError, blaming_position, blaming_the_document
 
 TEXT_ID = "t1:"
 DIGESTS = (MESSAGE_ID, TEXT_ID)
@@ -93,15 +94,33 @@ def is_empty(document: Document) -> bool:
 
 def as_document(given: Given) -> Document:
     if isinstance(given, str):
-        return Text(given)
+        return Text(str(given))
     if isinstance(given, Mail):
         return given._document
     return Features(checked_bag(given))
 
 
+def require_several(given: object, taker: str, instead: str) -> None:
+    """Refuse what would give its letters, keys or column names in place of documents."""
+    if hasattr(given, "columns"):
+        raise UsageError(f"{taker} cannot tell a DataFrame's columns apart; pass {instead}")
+    if isinstance(given, str | bytes | Mapping) or not isinstance(given, Iterable):
+        raise UsageError(f"{taker} needs several documents in a list, not a {type(given).__name__}")
+
+
+def as_documents(several: Iterable[Given]) -> Iterator[Document]:
+    for position, given in enumerate(several):
+        with blaming_position(position):
+            document = as_document(given)
+        yield document
+
+
 def checked_bag(features: Iterable[str] | Mapping[str, int]) -> Bag:
     """Features from outside, if the store can hold them."""
-    if isinstance(features, bytes | bytearray | memoryview) or not isinstance(features, Iterable):
+    is_bytes_or_table = isinstance(features, bytes | bytearray | memoryview) or hasattr(
+        features, "iloc"
+    )
+    if is_bytes_or_table or not isinstance(features, Iterable):
         raise DocumentError(
             f"cannot read {type(features).__name__} as a document; "
             "pass a str, a list of features or Mail(raw_bytes)"
@@ -118,11 +137,17 @@ def checked_bag(features: Iterable[str] | Mapping[str, int]) -> Bag:
         raise DocumentError(
             f"a feature is longer than {limits.FEATURE_CHARACTERS} characters; shorten it"
         )
-    if isinstance(features, Mapping) and not all(type(n) is int and n > 0 for n in bag.values()):
+    if isinstance(features, Mapping) and not all(map(_is_a_count, bag.values())):
         raise DocumentError("a feature's count is not a positive whole number; correct or drop it")
+    if {*map(type, bag), *map(type, bag.values())} - {str, int}:  # NumPy's, say
+        bag = Counter({str(feature): int(count) for feature, count in bag.items()})
     if len(bag) > limits.FEATURES or bag.total() > limits.TEXT_CHARACTERS:
         raise DocumentError(
             f"a document has more than {limits.FEATURES:,} features or "
             f"{limits.TEXT_CHARACTERS:,} occurrences; split it"
         )
     return bag
+
+
+def _is_a_count(value: object) -> bool:
+    return isinstance(value, int | Integral) and not isinstance(value, bool) and int(value) > 0

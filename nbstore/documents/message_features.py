@@ -18,6 +18,7 @@ from typing import NamedTuple
 
 from nbstore.documents import html, limits, text_parts
 from nbstore.documents.addresses import mailboxes, mailboxes_in
+from nbstore.documents.feature_settings import FeatureSettings
 from nbstore.documents.headers import first, with_words_decoded
 from nbstore.documents.links import unwrapped
 from nbstore.documents.message import Message
@@ -52,14 +53,14 @@ class _Body(NamedTuple):
     tagged: list[str]  # the features that are not its words
 
 
-def message_features(message: Message, count_words: CountWords) -> Counter[str]:
-    """`count_words` applies the model's word settings to a text."""
+def message_features(message: Message, settings: FeatureSettings) -> Counter[str]:
+    count_words = settings.count_words
     text, links, tagged = _read_parts(message, count_words)
     linked = " ".join([text, unwrapped(" ".join(links))])
     tagged += _links(linked) + _correspondents(message, linked) + _habits(message, text)
     # Subject words apart from body words: errors +9%.
     tagged += [f"subject:{word}" for word in count_words(message.subject)]
-    bag = count_words(text)
+    bag = settings.count_text(text)
     # The opening words once more, as a greeting says more than its words elsewhere: errors +6%.
     tagged += [f"start:{word}" for word in islice(bag, _OPENING_WORDS)]
     # Exclamation marks for the number of words: errors +3%.

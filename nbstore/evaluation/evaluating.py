@@ -10,8 +10,11 @@ from dataclasses import dataclass
 from itertools import chain
 from typing import Any
 
-from nbstore.bulk.importing import import_folders
+from nbstore.bulk.importing import Import
 from nbstore.bulk.summary import Summary
+from nbstore.bulk.tables import wants_phrases
+from nbstore.bulk.workers import Workers
+from nbstore.documents.kinds import Given, require_several
 from nbstore.errors import UsageError
 from nbstore.evaluation import report, splits
 from nbstore.evaluation.metrics import measure
@@ -19,10 +22,11 @@ from nbstore.evaluation.results import FOLDS, LEAVE_ONE_OUT, SPLIT, Measurements
 from nbstore.evaluation.trials import Bench, Example, Progress, Trial
 from nbstore.methods import METHODS
 from nbstore.settings import Settings
-from nbstore.sources.folders import Folders, Path
-from nbstore.storage import Model, Store
+from nbstore.sources.folders import Folders, Path, Request
+from nbstore.storage import Model, Store, access_to
 
 ALL = "all"
+Pairs = Iterable[tuple[Given, Any]]
 # Rows of counts read for each method, up to which leaving documents out tries every method.
 _AFFORDABLE_ROWS = 1_000_000
 
@@ -35,7 +39,7 @@ class Evaluation(Measurements):
 
 
 def evaluate(
-    source: Store | Folders,
+    source: Store | Folders | Pairs | Request,
     *,
     methods: str | Iterable[str] | None = None,
     test_share: float | None = None,
@@ -47,9 +51,9 @@ def evaluate(
     workers: int | None = None,
     progress: Progress | None = None,
 ) -> Evaluation:
-    """Measure a store's model, or labelled folders as `import_folders` takes them.
+    """Measure a store's model, what `import_folders` takes, or pairs of a document and a category.
 
-    A store has each document left out in turn, or a `sample` of them; folders have a third held
+    A store has each document left out in turn, or a `sample` of them; the others have a third held
     out. `test_share` or `folds` chooses otherwise. `settings` lie over the store's, or the
     defaults. No store is changed.
     """
@@ -99,17 +103,39 @@ def evaluate(
 
 
 def _learned(
-    folders: Folders, settings: Settings, workers: int | None, progress: Progress | None
+    source: Folders | Pairs | Request,
+    settings: Settings,
+    workers: int | None,
+    progress: Progress | None,
 ) -> tuple[Bench, list[str]]:
-    """Folders in a store of their own, which is gone again once it has been read."""
+    """Documents in a store of their own, which is gone again once it has been read."""
     with (
         tempfile.TemporaryDirectory(prefix="nbstore-") as private,
         Store(os.path.join(private, "store.db")) as store,
     ):
         store.configure(settings.stored)
-        advance = (lambda size: progress("Reading", size, None)) if progress else None
-        summary = import_folders(store, folders, workers=workers, progress=advance)
-        return Bench(store, progress), list(_skipped(summary))
+        if isinstance(source, str | os.PathLike | Mapping):
+            source = Request.of(source)
+        if isinstance(source, Request):
+            advance = (lambda size: progress("Reading", size, None)) if progress else None
+            with Workers(workers) as pool:
+                summary = Import(source, pool).run(store, advance, is_model_named=True)
+            notes = list(_skipped(summary))
+        else:
+            notes = []
+            _learn_pairs(store, source)
+        if store.settings["phrases"] and not settings["phrases"]:
+            notes.append("The texts are short, so the setting `phrases` was on.")
+        return Bench(store, progress), notes
+
+
+def _learn_pairs(store: Store, given: Pairs) -> None:
+    """Each gets its position as its id, so that a seed always holds out the same ones."""
+    require_several(given, "evaluate", "zip(frame.text, frame.category)")
+    pairs = [pair if isinstance(pair, str) else (*pair, at)[:3] for at, pair in enumerate(given)]
+    if wants_phrases(access_to(store).model(), (pair[0] for pair in pairs)):
+        store.configure(phrases=True)
+    store.learn_many(pairs)
 
 
 def _check(scheme: str, test_share: float | None, folds: int | None, sample: int | None) -> None:

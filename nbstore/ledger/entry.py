@@ -34,6 +34,7 @@ class Labelled(NamedTuple):
     # For a label in doubt, which replaces no other and awaits a review: with which other
     # documents, or "" for alone.
     review_with: str | None = None
+    is_row: bool = False  # so its id may be one that another table has used too
 
 
 class Entry(NamedTuple):
@@ -52,10 +53,11 @@ class Entry(NamedTuple):
     is_digest: bool = False
     sender: str | None = None
     review_with: str | None = None
+    is_row: bool = False
 
     @classmethod
     def of(cls, labelled: Labelled, bag: Bag | None) -> Self:
-        document, category, origin, source, id, received, learned, review_with = labelled
+        document, category, origin, source, id, received, learned, review_with, is_row = labelled
         id = id or document.id or "r1:" + os.urandom(16).hex()
         if learned is None:
             learned = now()
@@ -65,7 +67,7 @@ class Entry(NamedTuple):
         row = id, category, origin, received, learned, extractor_of(document), source, features
         # Only these two origins have to do with senders, and an import need not pay for the rest.
         sender = None if origin == IMPORT else document.sender
-        return cls(*row, id == document.id, sender, review_with)
+        return cls(*row, id == document.id, sender, review_with, is_row)
 
     @property
     def row(self) -> tuple[object, ...]:
@@ -85,11 +87,15 @@ class Entry(NamedTuple):
         """One bag always gives the same JSON, but not always the same compressed bytes."""
         return isal_zlib.decompress(self.features or b"")
 
+    @property
+    def checksum(self) -> bytes:
+        """Of its features, as zlib's format ends with one."""
+        return (self.features or b"")[-4:]
+
     def has_features_of(self, other: "Entry") -> bool:
         if self.features is None or other.features is None or self.features == other.features:
             return self.features == other.features
-        same_checksum = self.features[-4:] == other.features[-4:]
-        return same_checksum and self.bag() == other.bag()
+        return self.checksum == other.checksum and self.bag() == other.bag()
 
 
 class Outcome(StrEnum):
@@ -103,6 +109,7 @@ class Outcome(StrEnum):
     UNREAD = "removed meanwhile"  # unknown to the ledger, and its features were not read
     UNCONFIRMED = "filed by nbstore and not confirmed"
     DISPUTED = "learned otherwise earlier"  # and the new label is in doubt
+    TAKEN = "its id is known from another source, with other text"
     LIKE_SPAM = "looks like spam"
     SPARED = "in Junk, but from a trusted sender"
 

@@ -21,8 +21,17 @@ def outlives(entry: Entry, forgotten: int) -> bool:
     return entry.origin == CORRECTION and entry.learned >= forgotten
 
 
+def is_anothers_id(old: Entry, new: Entry) -> bool:
+    """Every export starts at id 1. A row's source is its table's name, a colon and its line."""
+    if not new.is_row or new.is_digest or new.has_features_of(old):
+        return False
+    return (old.source or "").rpartition(":")[0] != (new.source or "").rpartition(":")[0]
+
+
 def resolve(old: Entry, new: Entry, rule: Rule) -> tuple[Entry, Outcome]:
     """What the ledger holds once a known document has come in again."""
+    if rule is Rule.USUAL and is_anothers_id(old, new):
+        return old, Outcome.TAKEN
     if new.has_features_of(old):
         new = new._replace(features=old.features)  # from here on, equal bags are equal bytes
     wins = _wins(old, new, rule)

@@ -1,12 +1,12 @@
 """What an import reads: labelled folders, and home mailboxes."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from glob import glob
 from typing import NamedTuple, Self
 
 from nbstore.errors import DocumentError, NotFoundError, UsageError
-from nbstore.ledger.entry import IMPORT, Labelled
+from nbstore.ledger.entry import CORRECTION, IMPORT, Labelled
 from nbstore.names import UNSURE, checked
 from nbstore.roles import Roles
 from nbstore.settings import Settings
@@ -17,6 +17,7 @@ from nbstore.sources.items import Found, Item, LabelledSource, Skipped, shown
 from nbstore.sources.layout import Layout, Meaning, Purpose
 from nbstore.sources.mailboxes import folder_name, is_mailbox, is_mbox_folder, mail_folders
 from nbstore.sources.packing import why_unreadable
+from nbstore.sources.rows import Columns, Row, Table, is_table
 from nbstore.sources.takeout import Takeout, is_takeout
 
 Path = str | os.PathLike[str]
@@ -41,6 +42,21 @@ class Folder(NamedTuple):
         return found.labelled(self.category, self.origin)
 
 
+class Typed(NamedTuple):
+    """A text from the command line, with the category that it is to be learned as."""
+
+    text: str
+    category: str
+    path: str = "--text"
+
+    def items(self) -> Iterator[Item]:
+        text = self.text.encode(errors="replace").decode()
+        yield Row(self.path, len(text), text, None, None, ())
+
+    def label(self, found: Found) -> Labelled:
+        return Labelled(found.document, self.category, CORRECTION)
+
+
 class Plan(NamedTuple):
     sources: tuple[LabelledSource, ...]  # where two have the same document, the first keeps it
     mailboxes: list[Layout]
@@ -53,16 +69,47 @@ class Request(NamedTuple):
     roots: list[str]
     named: list[tuple[str, str]]
     origin: str = IMPORT
+    tables: tuple[Table, ...] = ()
+    texts: tuple[Typed, ...] = ()
 
     @classmethod
     def of(cls, folders: Folders) -> Self:
+        def table(path: str) -> Table | None:
+            return Table(path, Columns()) if is_table(path, Columns()) else None
+
         if not isinstance(folders, Mapping):
-            return cls([os.fspath(folders)], [])
+            return cls([os.fspath(folders)], []).with_tables(table)
         named = []
         for category, paths in folders.items():
             each = [paths] if isinstance(paths, str | os.PathLike) else paths
             named += [(category, os.fspath(path)) for path in each]
-        return cls([], named)
+        return cls([], named).with_tables(table)
+
+    def with_tables(
+        self,
+        table_at: Callable[[str], Table | None],
+        queried: Iterable[Table] = (),
+        of_queried: str | None = None,
+    ) -> Self:
+        """The same, with those of its paths that are tables read as rows.
+
+        `of_queried` is the category of the queried rows, unless each has its own.
+        """
+        roots, named = [], []
+        tables: list[tuple[str | None, Table]] = [(of_queried, table) for table in queried]
+        for category, path in [*((None, root) for root in self.roots), *self.named]:
+            finding.require(path)
+            if table := table_at(path):
+                tables.append((category, table))
+            elif category is None:
+                roots.append(path)
+            else:
+                named.append((category, path))
+        labelled = tuple(
+            table._replace(category=category, origin=self.origin, is_labelled=category is None)
+            for category, table in tables
+        )
+        return self._replace(roots=roots, named=named, tables=labelled)
 
     def plan(self, settings: Settings, roles: Roles) -> Plan:
         for path in self.roots + [path for _, path in self.named]:
@@ -81,8 +128,12 @@ class Request(NamedTuple):
         # What has a label of its own is no part of a folder that holds it or links to it.
         places = filter(os.path.exists, [*self.roots, *(folder.path for folder in found)])
         taken = frozenset(map(finding.identity, places))
-        categories = [folder.category for folder in found if folder.category]
-        if not categories and not exports:
+        for table in self.tables:
+            table.names()
+        categories = [
+            each.category for each in (*found, *self.tables, *self.texts) if each.category
+        ]
+        if not (categories or exports or self.tables):
             why = next(
                 filter(
                     None, (why_unreadable(head_of(f.path)) for f in found if os.path.isfile(f.path))
@@ -94,7 +145,10 @@ class Request(NamedTuple):
         for category in categories:
             checked("category", category)
         sources = (folder._replace(leave_out=taken) for folder in sorted(found, key=_precedence))
-        return Plan((*sources, *exports), survey.mailboxes + [each.layout for each in exports])
+        return Plan(
+            (*sources, *exports, *self.tables, *self.texts),
+            survey.mailboxes + [each.layout for each in exports],
+        )
 
 
 def _takeout_at(root: str) -> str | None:
@@ -136,7 +190,10 @@ class _Survey:
         if os.path.isfile(root) and (why := why_unreadable(head_of(root))):
             raise DocumentError(f"{shown(root)} is {why}")
         if not os.path.isdir(root):
-            raise UsageError(f"{shown(root)} is no folder; give its category as CATEGORY=PATH")
+            raise UsageError(
+                f"{shown(root)} is no folder or table; give its category as CATEGORY=PATH, "
+                "or its --text-column"
+            )
         if is_mailbox(root):
             paths = mail_folders(root)
             self.mailboxes.append(layout := Layout(paths, self._mapping, self._roles))

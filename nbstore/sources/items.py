@@ -38,6 +38,8 @@ class Found(NamedTuple):
     modified: int | None = None  # of its file, in Unix seconds
     flags: int = Flag.READ  # mail in a format that keeps no state counts as read
     was_packed: bool = False  # compressed, or in Apple's wrapping
+    category: str | None = None  # as its row has them
+    id: str | None = None
 
     def labelled(self, category: str, origin: str) -> Labelled:
         received = self.document.received

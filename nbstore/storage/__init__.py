@@ -8,7 +8,7 @@ from nbstore.storage.access import Access, Session
 from nbstore.storage.counts import COUNTS
 from nbstore.storage.dialects import Dialect, in_model
 from nbstore.storage.model import Category, Model
-from nbstore.storage.opening import upgrade
+from nbstore.storage.opening import include_name, queried, upgrade
 from nbstore.storage.store import Store, access_to, other_model
 
 __all__ = [
@@ -21,6 +21,8 @@ __all__ = [
     "Store",
     "access_to",
     "in_model",
+    "include_name",
     "other_model",
+    "queried",
     "upgrade",
 ]

@@ -1,9 +1,9 @@
 """How nbstore's own code reaches a model."""
 
-from collections.abc import Collection, Generator, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 from sqlalchemy import Table
 
@@ -18,6 +18,8 @@ from nbstore.storage import model as models
 from nbstore.storage.database import Database
 from nbstore.storage.model import Model
 from nbstore.storage.transaction import Query, Row, Transaction
+
+Result = TypeVar("Result")
 
 
 class Session:
@@ -109,6 +111,9 @@ class Session:
     def all_entries(self) -> Iterator[Entry]:
         return entries.every(self.transaction, self.model)
 
+    def has_mail(self) -> bool:
+        return entries.has_mail(self.transaction, self.model)
+
     def read_before(self, version: int) -> Iterator[Entry]:
         return entries.read_before(self.transaction, self.model, version)
 
@@ -139,10 +144,31 @@ class Access:
             return Session(transaction, self.name, must_exist=not self._create).model
 
     @contextmanager
-    def reading(self) -> Iterator[Session]:
-        """One snapshot. It never waits for a writer."""
+    def reading(self, *, steady: bool = False) -> Iterator[Session]:
+        """One snapshot. It never waits for a writer.
+
+        A caller's transaction may be no snapshot. There, `steady` keeps the writers out.
+        """
         with self.database.read() as transaction:
+            if steady and self.database.callers:
+                self.database.lock(transaction, [self.name])
             yield Session(transaction, self.name, must_exist=not self._create)
+
+    def read(self, work: Callable[[Session], Result]) -> Result:
+        """What `work` makes of one state of the model, even in a caller's transaction."""
+        while True:
+            with self.reading() as session:
+                if not self.database.callers:
+                    return work(session)
+                before = session.model.version
+                try:
+                    result = work(session)
+                except LookupError:
+                    if models.version(session.transaction, self.name) == before:
+                        raise
+                else:
+                    if models.version(session.transaction, self.name) == before:
+                        return result
 
     @contextmanager
     def writing(self, *others: str) -> Iterator[Session]:
@@ -167,6 +193,6 @@ class Access:
         with self.writing() as session:
             return session.learn(batch, rule)
 
-    def user_query(self, sql: str) -> Generator[Row]:
+    def user_query(self, sql: str, parameters: Mapping[str, Any] | None = None) -> Generator[Row]:
         """Run a user's SELECT, refusing any write. The first row has the column names."""
-        return self.database.user_query(sql)
+        return self.database.user_query(sql, parameters)

@@ -2,13 +2,13 @@
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from typing import Any
 
-from sqlalchemy import Engine, PoolProxiedConnection, exc
+from sqlalchemy import Connection, Engine, PoolProxiedConnection, exc
 
-from nbstore.errors import NBStoreError, UsageError
+from nbstore.errors import NBStoreError, StoreError, UsageError
 from nbstore.storage.forking import gate
 from nbstore.storage.transaction import Row, Statements, Transaction
 
@@ -28,6 +28,8 @@ class Database(ABC):
     holds_up_forks = False
 
     def __init__(self, engine: Engine, *, owns_engine: bool, timeout: float) -> None:
+        self.callers: Connection | None = None  # a connection whose transaction everything joins
+        self.before_first_use: Callable[[], None] | None = None
         self.engine, self.owns_engine, self.timeout = engine, owns_engine, timeout
         self._process = os.getpid()
         self._inherited: list[object] = []
@@ -43,11 +45,15 @@ class Database(ABC):
         """Leave the connection as it was."""
 
     @abstractmethod
+    def _joined(self, connection: Any, begin: str) -> AbstractContextManager[object]:
+        """Work within the transaction of a caller's connection, as `begin` would in our own."""
+
+    @abstractmethod
     def _explained(self, error: Exception) -> NBStoreError:
         """Our error for one of the driver's."""
 
     @abstractmethod
-    def user_query(self, sql: str) -> Generator[Row]:
+    def user_query(self, sql: str, parameters: Mapping[str, Any] | None = None) -> Generator[Row]:
         """Run a user's SELECT, refusing any write. The first row has the column names."""
 
     @abstractmethod
@@ -73,6 +79,13 @@ class Database(ABC):
         """Held around each write."""
         return nullcontext()
 
+    def expect_write(self) -> None:
+        """The reads that follow lead up to a write."""
+        return
+
+    def must_not_read_yet(self) -> bool:
+        return False
+
     def _after_write(self, connection: Any) -> None:
         return
 
@@ -84,6 +97,9 @@ class Database(ABC):
         """A connection in the transaction that `begin` starts, committed unless it raises."""
         if self._closed:
             raise UsageError("the store is closed; open it again")
+        if self.callers is not None:
+            yield from self._on_callers(self.callers, begin)
+            return
         if self._process != os.getpid():
             # No connection may cross a fork, not even to be closed.
             self._inherited += [self.engine.pool, self._spare]
@@ -121,6 +137,21 @@ class Database(ABC):
         finally:
             gate.leave(thread)
 
+    def _on_callers(self, callers: Connection, begin: str) -> Iterator[Transaction]:
+        if callers.closed:
+            raise UsageError("the store's connection is closed; make a Store for each connection")
+        try:
+            if not callers.in_transaction():
+                callers.begin()
+            connection = callers.connection.driver_connection
+            with self._joined(connection, begin):
+                first, self.before_first_use = self.before_first_use, None
+                if first:
+                    first()
+                yield Transaction(connection, self.statements)
+        except (self.driver_error, exc.SQLAlchemyError) as error:
+            raise self.translated(error) from None
+
     def _lend(self) -> _Lent:
         try:
             return self._spare.pop()
@@ -148,6 +179,39 @@ class Database(ABC):
             while self._spare:
                 self._lend()[0].close()
             self.engine.dispose()
+
+
+@contextmanager
+def savepoint(connection: Any, *, keep: bool) -> Iterator[None]:
+    """What happens within is undone if it raises, or unless `keep`."""
+    connection.execute("SAVEPOINT nbstore")
+    is_done = False
+    try:
+        yield
+        is_done = True
+    finally:
+        if not (is_done and keep):
+            connection.execute("ROLLBACK TO nbstore")
+        connection.execute("RELEASE nbstore")
+
+
+@contextmanager
+def own_transaction(connection: Any, begin: str) -> Iterator[None]:
+    """On a caller's connection that is in none."""
+    connection.execute(begin)
+    try:
+        yield
+    except BaseException:
+        connection.execute("ROLLBACK")
+        raise
+    connection.execute("COMMIT")
+
+
+def lost_tables(name: str) -> StoreError:
+    return StoreError(
+        f"the store {name} has lost its tables, as when an application's Alembic drops them; "
+        "restore them from a backup, and give that Alembic `include_name=nbstore.include_name`"
+    )
 
 
 def column_names(description: Any) -> Row:

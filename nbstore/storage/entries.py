@@ -6,6 +6,7 @@ from typing import Any
 from sqlalchemy import Boolean, Table, bindparam, literal_column, null, or_, select
 
 from nbstore.clock import now
+from nbstore.documents.message import MESSAGE_ID
 from nbstore.errors import StoreError
 from nbstore.ledger.entry import Entry
 from nbstore.ledger.sums import as_json
@@ -44,6 +45,12 @@ def _page_of_category(_: Dialect) -> Any:
     entry = documents.c
     origins = or_(entry.origin == bindparam("origin"), bindparam("any_origin", type_=Boolean))
     return _page_of_entries(_).where(entry.category_id == bindparam("category"), origins)
+
+
+def _any_mail(_: Dialect) -> Any:
+    id = documents.c.id
+    is_mail = id > MESSAGE_ID, id < MESSAGE_ID + "g"  # its digits are hexadecimal
+    return select(id).where(in_model(documents), *is_mail).limit(literal_column("1"))
 
 
 def _read_before(_: Dialect) -> Any:
@@ -107,6 +114,10 @@ def every_row(transaction: Transaction, model: Model) -> Iterator[Row]:
 
 def every(transaction: Transaction, model: Model) -> Iterator[Entry]:
     return _named(model, every_row(transaction, model))
+
+
+def has_mail(transaction: Transaction, model: Model) -> bool:
+    return bool(transaction.rows(_any_mail, model=model.id))
 
 
 def read_before(transaction: Transaction, model: Model, version: int) -> Iterator[Entry]:

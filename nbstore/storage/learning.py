@@ -178,4 +178,4 @@ def forget(transaction: Transaction, model: Model, ids: Collection[str]) -> list
     known = withdraw(transaction, model, ids)
     rows = ((entry.id, entry.received, max(now(), entry.learned + 1)) for entry in known.values())
     entries.mark_forgotten(transaction, model, rows)
-    return list(known)
+    return [id for id in dict.fromkeys(ids) if id in known]

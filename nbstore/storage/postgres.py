@@ -2,14 +2,23 @@
 
 import select
 import zlib
-from collections.abc import Generator, Iterable
+from collections.abc import Generator, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
-from sqlalchemy import URL, Engine, create_engine, event, exc
+from sqlalchemy import URL, Engine, create_engine, event, exc, text
+from sqlalchemy.dialects import postgresql
 
 from nbstore.errors import NBStoreError, StoreError, StoreUnavailableError, UsageError
 from nbstore.storage import dialects
-from nbstore.storage.database import Database, column_names, first_line
+from nbstore.storage.database import (
+    Database,
+    column_names,
+    first_line,
+    lost_tables,
+    own_transaction,
+    savepoint,
+)
 from nbstore.storage.transaction import Row, Statements, Transaction
 
 try:
@@ -33,6 +42,9 @@ _CONNECTION = {
     "client_encoding": "utf8",
     "fallback_application_name": "nbstore",
 }
+_COMPILER = postgresql.psycopg.dialect()  # type: ignore[no-untyped-call]
+_STATEMENTS = Statements(dialects.Postgres(), _COMPILER)
+_SET_BY_US = ["enable_seqscan", "enable_bitmapscan", "jit", "lock_timeout"]
 
 
 class PostgresDatabase(Database):
@@ -53,7 +65,7 @@ class PostgresDatabase(Database):
             engine = create_engine(url, pool_use_lifo=True, pool_timeout=timeout)
             event.listen(engine, "checkout", _refuse_if_hung_up)
         super().__init__(engine, owns_engine=engine is not target, timeout=timeout)
-        self.statements = Statements(dialects.Postgres(), engine.dialect)
+        self.statements = _STATEMENTS
         # READ COMMITTED, so that a writer sees what was committed while it waited for its lock.
         self.begin_write = (
             f"BEGIN ISOLATION LEVEL READ COMMITTED; {_BY_INDEX}; "
@@ -81,11 +93,31 @@ class PostgresDatabase(Database):
         else:
             connection.close()
 
+    @contextmanager
+    def _joined(self, connection: Any, begin: str) -> Iterator[None]:
+        is_idle = connection.info.transaction_status == psycopg.pq.TransactionStatus.IDLE
+        if connection.autocommit and is_idle:
+            with own_transaction(connection, begin or "BEGIN"):
+                yield
+            return
+        is_write, settings = begin == self.begin_write, begin.partition("; ")[2]
+        read = "SELECT array_agg(current_setting(name)) FROM unnest(%s::text[]) AS name"
+        theirs = connection.execute(read, [_SET_BY_US]).fetchone()[0] if is_write else None
+        with savepoint(connection, keep=begin in (self.begin_write, "")):
+            if settings:
+                connection.execute(settings)
+            yield
+            if is_write:  # or ours would last to the end of their transaction
+                restore = (
+                    "SELECT set_config(a, b, true) FROM unnest(%s::text[], %s::text[]) AS t(a, b)"
+                )
+                connection.execute(restore, [_SET_BY_US, theirs])
+
     def lock(self, transaction: Transaction, names: Iterable[str]) -> None:
         ((is_standby,),) = transaction.connection.execute("SELECT pg_is_in_recovery()")
         if is_standby:
-            transaction.connection.close()  # a new one may find the server that has taken over
-            if self.owns_engine:
+            if self.owns_engine:  # a new connection may find the server that has taken over
+                transaction.connection.close()
                 self.engine.dispose()
             raise StoreUnavailableError(
                 f"the server of {self.name} is a standby, and takes no writes; "
@@ -121,20 +153,23 @@ class PostgresDatabase(Database):
     def damage(self, transaction: Transaction) -> str | None:
         return None
 
-    def user_query(self, sql: str) -> Generator[Row]:
+    def user_query(self, sql: str, parameters: Mapping[str, Any] | None = None) -> Generator[Row]:
+        if parameters:  # named as on SQLite
+            sql = str(text(sql).compile(dialect=_COMPILER))
         # A cursor takes one statement, and only one that returns rows.
-        with self.connect("BEGIN READ ONLY") as transaction:
+        with self.connect("BEGIN; SET LOCAL transaction_read_only = on") as transaction:
             try:
                 with transaction.connection.cursor("nbstore_sql") as cursor:
                     cursor.itersize = 2000
-                    cursor.execute(sql)
+                    cursor.execute(sql, dict(parameters) if parameters else None)
                     yield column_names(cursor.description)
                     yield from cursor
             except (psycopg.Error, UnicodeError) as error:
                 if isinstance(error, psycopg.OperationalError):
                     raise
                 raise UsageError(f"{first_line(error)}; give one read-only SELECT") from None
-            transaction.connection.rollback()
+            if not self.callers:
+                transaction.connection.rollback()
 
     def _explained(self, error: Exception) -> NBStoreError:
         name, cause = self.name, first_line(error).rpartition("failed: ")[2]
@@ -142,6 +177,8 @@ class PostgresDatabase(Database):
             return StoreUnavailableError(
                 f"the store {name} is locked by another writer; try again when it has finished"
             )
+        if isinstance(error, psycopg.errors.UndefinedTable) and "nbstore_" in cause:
+            return lost_tables(name)
         if isinstance(error, psycopg.errors.DiskFull):
             return StoreUnavailableError(f"the disk of {name} is full; make space and try again")
         if isinstance(error, psycopg.OperationalError | psycopg.InterfaceError | exc.TimeoutError):

@@ -3,12 +3,14 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
+from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
-from sqlalchemy import Double, Integer, bindparam, cast, func, select
+from sqlalchemy import Integer, Text, bindparam, column, func, or_, select, table
 
 from nbstore.ledger.sums import as_json
 from nbstore.schema import categories, feature_counts, models
+from nbstore.storage import entries
 from nbstore.storage.dialects import Dialect, in_model
 from nbstore.storage.model import Model
 from nbstore.storage.transaction import Row, Transaction
@@ -30,13 +32,26 @@ class Stats(NamedTuple):
 
 
 class Telling(NamedTuple):
-    """A feature's documents in a category and outside it, and ln of the ratio of the rates."""
+    """A feature's documents in a category and outside it, ln of the ratio of the two rates, and
+    the `strength` of the view `telling_features`."""
 
     category: str
     feature: str
     documents: int
     elsewhere: int
     log_ratio: float
+    strength: float
+
+
+class Holder(NamedTuple):
+    """A document that has some feature, `occurrences` times."""
+
+    id: str
+    category: str
+    origin: str
+    occurrences: int
+    received: datetime
+    source: str | None
 
 
 def stats(model: Model) -> Stats:
@@ -89,34 +104,50 @@ def model_sizes(transaction: Transaction) -> dict[str, int]:
 
 
 def _most_telling(_: Dialect) -> Any:
-    everywhere = func.sum(_counts.documents).over(partition_by=_counts.feature)
-    rows = (
-        select(*_counts["feature", "category_id", "documents"], everywhere.label("everywhere"))
-        .where(in_model(feature_counts))
+    names = "model", "category", "feature", "documents", "elsewhere", "strength"
+    view = table("telling_features", *map(column, names)).c
+    wanted = bindparam("category", type_=Text)
+    place = func.row_number().over(
+        partition_by=view.category, order_by=[view.strength.desc(), view.feature]
+    )
+    ranked = (
+        select(*view[1:], place.label("place"))
+        .where(view.model == bindparam("name"), or_(wanted == "", view.category == wanted))
         .subquery()
     )
-    elsewhere = cast(rows.c.everywhere - rows.c.documents, Integer)
-    # Within one category this has the order of the ratio of its rate to the others'.
-    ratio = (cast(rows.c.documents, Double) + 1) / (cast(elsewhere, Double) + 1)
-    place = func.row_number().over(
-        partition_by=rows.c.category_id, order_by=[ratio.desc(), rows.c.feature]
-    )
-    ranked = select(rows, elsewhere.label("elsewhere"), place.label("place")).subquery()
-    return (
-        select(*ranked.c["category_id", "feature", "documents", "elsewhere"])
-        .where(ranked.c.place <= bindparam("limit", type_=Integer))
-        .order_by(ranked.c.place)
-    )
+    first = ranked.c.place <= bindparam("limit", type_=Integer)
+    return select(*ranked.c[:-1]).where(first).order_by(ranked.c.category, ranked.c.place)
 
 
-def top(transaction: Transaction, model: Model, limit: int) -> list[Telling]:
-    """Each category's features with the highest ratio of its document rate to the others' rate."""
-    by_id = {category.id: category for category in model.categories}
+def top(transaction: Transaction, model: Model, limit: int, category: str | None) -> list[Telling]:
+    wanted = "" if category is None else model.category(category).name
+    rows = transaction.rows(
+        _most_telling, name=model.name, category=wanted, limit=min(limit, 2**31 - 1)
+    )
     found = []
-    for id, feature, inside, outside in transaction.rows(
-        _most_telling, model=model.id, limit=min(limit, 2**31 - 1)
-    ):
-        size = by_id[id].documents
+    for name, feature, inside, outside, strength in rows:
+        size = model.category(name).documents
         ratio = (inside + 1) / (size + 2) / ((outside + 1) / (model.documents - size + 2))
-        found.append(Telling(by_id[id].name, feature, inside, outside, math.log(ratio)))
-    return sorted(found, key=lambda telling: telling.category)
+        found.append(Telling(name, feature, inside, outside, math.log(ratio), float(strength)))
+    return found
+
+
+def holders(
+    transaction: Transaction, model: Model, feature: str, category: str | None
+) -> list[Holder]:
+    seen_in = documents_with(transaction, [model], [feature]).get(feature, {})
+    names = sorted(seen_in) if category is None else [model.category(category).name]
+    return [
+        Holder(
+            e.id,
+            name,
+            e.origin,
+            e.bag()[feature],
+            datetime.fromtimestamp(e.received, UTC),
+            e.source,
+        )
+        for name in names
+        for e in sorted(
+            entries.holding(transaction, model, [feature], name), key=lambda e: e.received
+        )
+    ]

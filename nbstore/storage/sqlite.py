@@ -5,8 +5,9 @@ import os
 import sqlite3
 import threading
 import time
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from functools import cache
 from typing import Any
 from urllib.parse import quote
 
@@ -21,7 +22,14 @@ from nbstore.errors import (
     UsageError,
 )
 from nbstore.storage import dialects, turnstile
-from nbstore.storage.database import Database, column_names, first_line
+from nbstore.storage.database import (
+    Database,
+    column_names,
+    first_line,
+    lost_tables,
+    own_transaction,
+    savepoint,
+)
 from nbstore.storage.forking import gate
 from nbstore.storage.transaction import Row, Statements, Transaction
 
@@ -130,9 +138,42 @@ class SQLiteDatabase(Database):
             raise StoreUnavailableError(f"{self.name} changed while it was read; try again")
 
     @contextmanager
+    def _joined(self, connection: Any, begin: str) -> Iterator[None]:
+        assert self.callers is not None
+        self._borrow(connection, self.callers.info)
+        is_write = begin == self.begin_write
+        commits_each = (
+            connection.isolation_level is None or getattr(connection, "autocommit", None) is True
+        )
+        if not connection.in_transaction and (commits_each or not is_write):
+            with own_transaction(connection, begin or self.begin_read):
+                yield
+            return
+        if not connection.in_transaction:  # sqlite3 would begin it only at the first change
+            connection.execute(begin)
+        elif is_write:
+            # This waits for the lock, unlike a write that follows a read in its transaction.
+            with suppress(sqlite3.OperationalError):
+                connection.execute("UPDATE nbstore_version SET version_num = '' WHERE 0")
+        with savepoint(connection, keep=True):
+            yield
+
+    def expect_write(self) -> None:
+        if self.must_not_read_yet():
+            with self.connect(self.begin_write):
+                pass
+
+    def must_not_read_yet(self) -> bool:
+        """A transaction that has read fails at its first write if another writer is at work."""
+        return bool(self.callers and self.callers.connection.in_transaction)
+
+    @contextmanager
     def turn(self) -> Iterator[None]:
         if self._read_only:
             raise self._not_writable()
+        if self.callers:  # they may hold SQLite's lock, for which the holder of the turn is waiting
+            yield
+            return
         thread = gate.enter()
         try:
             with turnstile.turn(self.path, self.timeout) if self.path else self._memory_lock:
@@ -169,6 +210,8 @@ class SQLiteDatabase(Database):
 
     def prepare(self) -> None:
         """Turn WAL on, unless the file is another application's: then it keeps its settings."""
+        if self.callers:
+            return
         deadline = time.monotonic() + self.timeout
         with self.connect() as transaction:
             connection = transaction.connection
@@ -184,6 +227,8 @@ class SQLiteDatabase(Database):
                     time.sleep(0.01)
 
     def shrink(self, *, thoroughly: bool) -> None:
+        if self.callers:
+            return
         with self.turn(), self.connect() as transaction:
             connection = transaction.connection
             connection.executescript("PRAGMA incremental_vacuum")
@@ -199,7 +244,7 @@ class SQLiteDatabase(Database):
         ((report,),) = transaction.connection.execute("PRAGMA quick_check(1)").fetchall()
         return None if report == "ok" else str(report).splitlines()[-1]
 
-    def user_query(self, sql: str) -> Generator[Row]:
+    def user_query(self, sql: str, parameters: Mapping[str, Any] | None = None) -> Generator[Row]:
         with self.read() as transaction:
             connection = transaction.connection
             # Setting up a table-valued function looks like a write to the authorizer.
@@ -208,14 +253,17 @@ class SQLiteDatabase(Database):
             # Python handles a signal only while its own code runs.
             connection.set_progress_handler(lambda: False, _STEPS_BETWEEN_SIGNALS)
             try:
-                cursor = connection.execute(sql)
+                cursor = connection.execute(sql, dict(parameters or {}))
                 yield column_names(cursor.description)
                 yield from cursor
-            except (sqlite3.Error, ValueError) as error:
+            except (sqlite3.Error, ValueError, OverflowError) as error:
                 code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_ERROR)
                 if code == sqlite3.SQLITE_INTERRUPT:
                     raise KeyboardInterrupt from None
-                if code not in (sqlite3.SQLITE_ERROR, sqlite3.SQLITE_AUTH):
+                if code not in (
+                    sqlite3.SQLITE_ERROR,
+                    sqlite3.SQLITE_AUTH,
+                ) or ": main.nbstore_" in str(error):
                     raise
                 raise UsageError(f"{first_line(error)}; give one read-only SELECT") from None
             finally:
@@ -227,6 +275,8 @@ class SQLiteDatabase(Database):
 
     def _explained(self, error: Exception) -> NBStoreError:
         name, cause = self.name, first_line(error)
+        if "no such table" in cause and "nbstore_" in cause:
+            return lost_tables(name)
         # A pool that has no connection free is as busy as a locked file.
         usual = sqlite3.SQLITE_BUSY if isinstance(error, exc.TimeoutError) else sqlite3.SQLITE_ERROR
         match getattr(error, "sqlite_errorcode", usual) & 255:
@@ -251,6 +301,7 @@ class SQLiteDatabase(Database):
         return StoreError(f"cannot use the store {name}: {cause}; check its tables")
 
 
+@cache
 def sqlite_statements() -> Statements:
     return Statements(dialects.SQLite(), sqlite.dialect(paramstyle="named"))
 

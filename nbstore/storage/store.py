@@ -2,23 +2,34 @@
 
 import copy
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 from functools import partial
 from typing import IO, Any, Self
 
 from nbstore.batching import batched
 from nbstore.documents.features import extract
-from nbstore.documents.kinds import Given, Mail, as_document, checked_bag
+from nbstore.documents.kinds import Given, Mail, checked_bag
 from nbstore.errors import StoreError, UsageError
 from nbstore.ledger.batch import Batch
-from nbstore.ledger.entry import CORRECTION, Labelled
+from nbstore.ledger.entry import Labelled
 from nbstore.names import checked
 from nbstore.settings import BASE, Settings
-from nbstore.storage import bases, dumping, expiry, learning, loading, naming, opening, reports
+from nbstore.storage import (
+    bases,
+    dumping,
+    expiry,
+    given,
+    learning,
+    loading,
+    naming,
+    opening,
+    reports,
+)
 from nbstore.storage import model as models
 from nbstore.storage.access import Access
 from nbstore.storage.check import Checker, CheckResult
+from nbstore.storage.given import Name, Time
 
 _EXPIRED_AT_ONCE = 2000
 
@@ -26,8 +37,9 @@ _EXPIRED_AT_ONCE = 2000
 class Store:
     """One model in a SQLite file or a Postgres database. Safe to share between threads.
 
-    `target` is a path, a SQLAlchemy URL or an Engine. A store and a model that do not exist are
-    made, unless `create` is false. A write waits `timeout` seconds for its turn.
+    `target` is a path, a SQLAlchemy URL or an Engine. On a SQLAlchemy Connection, everything joins
+    the caller's transaction, and the store is for that thread alone. A store and a model that do
+    not exist are made, unless `create` is false. A write waits up to `timeout` seconds.
     """
 
     def __init__(
@@ -61,25 +73,34 @@ class Store:
     def learn(
         self,
         document: Given,
-        category: str,
+        category: Name,
         *,
-        id: str | None = None,
-        received: datetime | None = None,
+        id: Name | None = None,
+        received: Time | None = None,
+        source: str | None = None,
     ) -> str:
         """Learn a text, a `Mail` or a list of features, and return its id.
 
         A known id moves to this category, and other content replaces what it had. Without `id`,
         a `Mail` is known by its digest, and anything else counts anew each time.
         """
-        return _learn(self._access, [_labelled(document, category, id, received)])[0]
+        return _learn(self._access, [given.labelled(document, category, id, received, source)])[0]
 
     def learn_many(
-        self, pairs: Iterable[tuple[Given, str] | tuple[Given, str, str | None]]
+        self,
+        pairs: Iterable[Sequence[Any]],
+        *,
+        received: Time | Iterable[Time | None] | None = None,
+        source: str | Iterable[str | None] | None = None,
     ) -> list[str]:
-        """Learn each (document, category) or (document, category, id), all or nothing."""
-        return _learn(self._access, map(_labelled_pair, pairs))
+        """Learn each (document, category), all or nothing, and return their ids.
 
-    def forget(self, document: Mail | None = None, *, id: str | None = None) -> bool:
+        An id, `received` and `source` may follow in each tuple. As arguments, the last two are
+        one value for all, or one for each.
+        """
+        return _learn(self._access, given.each_labelled(pairs, received, source))
+
+    def forget(self, document: Mail | None = None, *, id: Name | None = None) -> bool:
         """Take a document out and keep it out of later imports. False if it was not known."""
         if id is None:
             if not isinstance(document, Mail):
@@ -89,18 +110,19 @@ class Store:
             id = document.id
         return bool(self.forget_many([id]))
 
-    def forget_many(self, ids: Iterable[str]) -> list[str]:
+    def forget_many(self, ids: Iterable[Name]) -> list[str]:
         """Forget these ids in one transaction, and return those that were known."""
-        if isinstance(ids, str | bytes):
+        if isinstance(ids, str | bytes) or hasattr(ids, "columns") or not isinstance(ids, Iterable):
             raise UsageError("forget_many needs several ids; use forget(id=...) for one")
-        wanted = [checked("document id", id) for id in ids]
+        wanted = [given.as_name("document id", id) for id in ids]
         with self._access.writing() as session:
             return learning.forget(session.transaction, session.model, wanted)
 
-    def count(self, feature: str, category: str) -> int:
+    def count(self, feature: str, category: Name) -> int:
         """How many documents of this category have this feature."""
-        with self._access.reading() as session:
-            return session.documents_with(checked_bag([feature])).get(feature, {}).get(category, 0)
+        wanted = checked_bag([feature])
+        counts = self._access.read(lambda session: session.documents_with(wanted))
+        return counts.get(feature, {}).get(str(category), 0)
 
     def categories(self) -> dict[str, int]:
         """The number of documents in each category."""
@@ -111,14 +133,22 @@ class Store:
 
     def top(self, limit: int = 10, category: str | None = None) -> list[reports.Telling]:
         """The most telling features of each category, or of one."""
-        with self._access.reading() as session:
-            wanted = None if category is None else session.model.category(category).name
-            found = reports.top(session.transaction, session.model, limit)
-        return [telling for telling in found if wanted in (None, telling.category)]
+        return self._access.read(lambda s: reports.top(s.transaction, s.model, limit, category))
 
-    def sql(self, query: str) -> list[dict[str, Any]]:
-        """The rows of one read-only SELECT."""
-        names, *rows = self._access.user_query(query)
+    def trace(self, feature: str, category: str | None = None) -> list[reports.Holder]:
+        """The documents that hold a feature, in every category or in one, the oldest first."""
+        (wanted,) = checked_bag([feature])
+        return self._access.read(
+            lambda s: reports.holders(s.transaction, s.model, wanted, category)
+        )
+
+    def sql(
+        self, query: str, parameters: Mapping[str, Any] | None = None, /, **more: Any
+    ) -> list[dict[str, Any]]:
+        """The rows of one read-only SELECT, in which `:name` stands for a parameter."""
+        if not isinstance(parameters, Mapping | None):
+            raise UsageError("give the parameters by name, and write each as :name in the query")
+        names, *rows = self._access.user_query(query, {**(parameters or {}), **more})
         return [dict(zip(names, row, strict=True)) for row in rows]
 
     @property
@@ -136,7 +166,7 @@ class Store:
 
     def check(self, *, repair: bool = False) -> CheckResult:
         """Recount from the ledger and report what differs. `repair` restores the counts."""
-        with self._access.writing() if repair else self._access.reading() as session:
+        with self._access.writing() if repair else self._access.reading(steady=True) as session:
             if damage := self._database.damage(session.transaction):
                 raise StoreError(
                     f"the store {self._database.name} is damaged ({damage}); "
@@ -175,7 +205,7 @@ class Store:
 
     def dump(self, file: IO[bytes], *, all_models: bool = False) -> None:
         """Write the model, or all, from one snapshot, as JSON Lines, to a file opened with 'wb'."""
-        with self._access.reading() as session:
+        with self._access.reading(steady=True) as session:
             transaction = session.transaction
             names = reports.model_sizes(transaction) if all_models else ()
             chosen = [models.load(transaction, name) for name in names] or [session.model]
@@ -234,26 +264,9 @@ def other_model(store: Store, name: str, *, create: bool = False) -> Store:
 
 
 def _learn(access: Access, documents: Iterable[Labelled]) -> list[str]:
+    access.database.expect_write()
     settings = access.model().settings.features
     batch = Batch(settings)
     ids = [batch.add(each, extract(each.document, settings)).id for each in documents]
     access.learn(batch)
     return ids
-
-
-def _labelled_pair(pair: Any) -> Labelled:
-    if isinstance(pair, str) or len(pair) not in (2, 3):
-        raise UsageError("learn_many needs pairs of a document and a category")
-    return _labelled(*pair)
-
-
-def _labelled(
-    given: Given, category: str, id: str | None = None, received: datetime | None = None
-) -> Labelled:
-    return Labelled(
-        as_document(given),
-        checked("category", category),
-        CORRECTION,
-        id=None if id is None else checked("document id", id),
-        received=int(received.timestamp()) if received else None,
-    )

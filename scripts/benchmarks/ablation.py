@@ -1,6 +1,5 @@
 """What each term of `auto` earns: the training halves are measured again without it."""
 
-import csv
 import math
 import random
 import statistics
@@ -51,14 +50,15 @@ TOPIC_TERMS: dict[str, object] = {
     "NOISE_OF_SPREAD": 0.0,
     "NOISE_OF_CHANCE": 0.001,
     "NOVELTY_POWER": 0.0,
+    "LENGTH_POWER": 0.0,
 }
 
 
 def learned(bench: Bench, name: str) -> trials.Bench:
     with Store(":memory:") as store:
         if name in ("banking77", "sms"):
-            with open(bench.corpus("short-texts") / f"{name}-train.csv") as file:
-                store.learn_many((row["text"], row["category"]) for row in csv.DictReader(file))
+            store.configure(phrases=name == "sms")
+            import_folders(store, bench.corpus("short-texts") / f"{name}-train.csv")
         else:
             import_folders(store, bench.corpus(name) / "train")
         return trials.Bench(store, None)

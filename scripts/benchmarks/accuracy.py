@@ -1,5 +1,6 @@
 """How often the defaults are wrong, beside bogofilter and scikit-learn, on each test half."""
 
+import csv
 import random
 from collections.abc import Sequence
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import Any
 from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 from sklearn.metrics import roc_auc_score
 from sklearn.naive_bayes import ComplementNB, MultinomialNB
+from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
 
 from nbstore import Classifier, NaiveBayes, Store, Verdict, classify_paths, import_folders
@@ -15,6 +17,7 @@ from nbstore.documents.feature_settings import FeatureSettings
 from nbstore.documents.features import extract
 from nbstore.documents.kinds import read_delivered
 from nbstore.methods import METHODS
+from scripts.benchmarks.ablation import calibration_error
 from scripts.benchmarks.harness import (
     Bench,
     bogofilter,
@@ -27,12 +30,13 @@ from scripts.benchmarks.harness import (
 SPAM, TOPICS = ("spamassassin", "trec-pilot"), ("newsgroups", "enron-folders")
 BOGOFILTER_CUTOFF = 0.99
 SEEDS = 10
+HALVES = ("train", "test")
 # Each is a number of ham and a number of spam.
 SMALL_MODELS = ((5, 5), (25, 25), (100, 100), (10, 200), (200, 10), (45, 900), (900, 45))
 
 
 def run(bench: Bench) -> None:
-    for part in spam, little_training, topics, zacharski:
+    for part in spam, little_training, topics, zacharski, short_texts, calibration:
         part(bench)
 
 
@@ -164,3 +168,72 @@ def zacharski(bench: Bench) -> None:
         found = classifier.classify_many(map(features, test))
     right = [verdict.best == path.parent.name for verdict, path in zip(found, test, strict=True)]
     bench.row("Zacharski's set-up", share(right), "")
+
+
+def judged(bench: Bench, name: str, **settings: bool) -> list[tuple[Verdict, str]]:
+    """Each test document's verdict and label."""
+    if name in TOPICS:
+        train, test = bench.corpus(name) / "train", bench.corpus(name) / "test"
+    else:
+        train, test = (bench.corpus("short-texts") / f"{name}-{half}.csv" for half in HALVES)
+    with Store(":memory:") as store:
+        store.configure(settings)
+        import_folders(store, train)
+        found = [verdict for _, verdict in classify_paths(Classifier(store), test)]
+    return list(zip(found, labels(test) if name in TOPICS else columns(test)[1], strict=True))
+
+
+def columns(path: Path) -> tuple[list[str], list[str]]:
+    with open(path, newline="") as file:
+        rows = list(csv.DictReader(file))
+    return [row["text"] for row in rows], [row["category"] for row in rows]
+
+
+def short_texts(bench: Bench) -> None:
+    title = "Short texts, from their CSV files"
+    bench.table(
+        title,
+        "corpus",
+        "classifier",
+        "right leader",
+        "sure verdicts",
+        "spam caught",
+        "ham called spam",
+    )
+    for name in "banking77", "sms":
+        train, test = (columns(bench.corpus("short-texts") / f"{name}-{h}.csv") for h in HALVES)
+        peer = make_pipeline(TfidfVectorizer(sublinear_tf=True, ngram_range=(1, 2)), LinearSVC())
+        theirs, truth = list(peer.fit(*train).predict(test[0])), test[1]
+        found = [verdict for verdict, _ in judged(bench, name)]
+        sure = [v.category == label for v, label in zip(found, truth, strict=True) if v.category]
+        for who, best, called, how_sure in (
+            (
+                "nbstore",
+                [v.best for v in found],
+                [v.category for v in found],
+                f"{share(sure)} right, of {len(sure) / len(found):.1%}",
+            ),
+            ("tf-idf with pairs, `LinearSVC`", theirs, theirs, ""),
+        ):
+            right = share([each == label for each, label in zip(best, truth, strict=True)])
+            spam, ham = (
+                [c == "spam" for c, t in zip(called, truth, strict=True) if t == kind]
+                for kind in ("spam", "ham")
+            )
+            filtering = (share(spam), f"{sum(ham)} of {len(ham):,}") if spam else ("", "")
+            bench.row(f"`{name}`", who, right, how_sure, *filtering)
+
+
+def calibration(bench: Bench) -> None:
+    names = *TOPICS, "banking77"
+    bench.table("Right leader / calibration error", "`phrases`", *(f"`{name}`" for name in names))
+    for phrases in False, True:
+        cells = []
+        for name in names:
+            scored = [
+                (v.score, v.best == label) for v, label in judged(bench, name, phrases=phrases)
+            ]
+            cells.append(
+                f"{share([right for _, right in scored])} / {calibration_error(scored):.1%}"
+            )
+        bench.row("on" if phrases else "off", *cells)

@@ -54,3 +54,18 @@ def test_a_stored_minimum_replaces_the_usual_one(store):
     store.configure({"minimum.auto.spam": 1, "minimum.auto.ham": 0})
     verdicts = Classifier(store).classify_many([text("spam", 99), "lunch"])
     assert [verdict.category for verdict in verdicts] == [None, "ham"]
+
+
+@pytest.mark.parametrize("method", ["auto", "complement", "fisher", "weighted"])
+def test_with_no_known_feature_the_largest_category_leads(store, method):
+    store.learn_many([("one", "a"), ("two", "b"), ("two", "b"), ("three", "c")])
+    verdict = Classifier(store, method).classify("unheard of")
+    assert (verdict.category, verdict.best) == (None, "b")
+    assert method != "auto" or verdict.score == pytest.approx(0.5)
+
+
+def test_one_setting_gives_every_category_a_cutoff(store):
+    store.learn_many((text(c, n), c) for c in ("ham", "travel") for n in range(40))
+    store.configure({"minimum.auto": 1, "minimum.auto.ham": 0.5})
+    verdicts = Classifier(store).classify_many([text("ham", 99), text("travel", 99)])
+    assert [verdict.category for verdict in verdicts] == ["ham", None]

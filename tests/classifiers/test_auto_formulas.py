@@ -68,7 +68,7 @@ def spam_score(learned, text):
     words = log((2 + sums["words", True]) / (2 + sums["words", False]))
     header = log((8 + sums["header", True]) / (8 + sums["header", False]))
     has_header = any(group == "header" for group, _ in sums)
-    votes = words + 3.1 * header - 0.5 if has_header else 2 * words
+    votes = (words + 3.1 * header if has_header else 2.75 * words) - 0.5
     ns, nh = counted.sizes["spam"], counted.sizes["ham"]
     doubt = 0.46 + 2.3 * sqrt(1 / nh + 1 / ns) + (0.06 if ns > nh else 0.015) * log(ns / nh) ** 2
     return 1 / (1 + exp(-votes / doubt))
@@ -88,9 +88,10 @@ def topic_scores(learned, text):
         for name, share in counted.share.items():
             points = log(1 + 5 * weights[name] / sqrt(documents * share))
             totals[name] += importance * (points - 0.35 * log(share + 0.1 / count))
+    length = counted.documents.total() / sum(counted.sizes.values())
     novelty = 0.01 + len(counted.documents) / counted.documents.total()
-    noise = 0.43 * (1 - 2 / count) * pstdev(totals.values())
-    noise += 1.3 * novelty**0.75 * sqrt(all_importance)
+    noise = 0.41 * (1 - 2 / count) * (length / count) ** 0.1 * pstdev(totals.values())
+    noise += 1.4 * novelty**0.85 * sqrt(all_importance)
     gaps = {name: (total - max(totals.values())) / noise for name, total in totals.items()}
     return shares({name: exp(gap / sqrt(1 + (gap / 30) ** 2)) for name, gap in gaps.items()})
 

@@ -85,7 +85,8 @@ def test_flowed_text_is_joined_as_it_asks(delsp, expected):
         "https://urldefense.proofpoint.com/v2/url"
         "?u=https-3A__shop.example.org_garden_tools-3Fa-3D1&d=x",
         f"https://linkprotect.cudasvc.com/url?a={quote(SHOP, '')}&c=E,1,x",
-        f"https://www.google.com/url?q={quote(f'https://urldefense.com/v3/__{SHOP}__;!x$', '')}&sa=D",
+        "https://www.google.com/url"
+        f"?q={quote(f'https://urldefense.com/v3/__{SHOP}__;!x$', '')}&sa=D",
     ],
 )
 @pytest.mark.parametrize("form, kind", [("see <{}>", "plain"), ("<a href='{}'>see</a>", "html")])

@@ -86,3 +86,10 @@ def test_text_past_the_limits_is_read_in_part():
     assert bag("early" + " " * limits.TEXT_CHARACTERS + "late") == {"early": 1}
     many = bag(" ".join(f"w{n}" for n in range(limits.FEATURES + 10)))
     assert len(many) == limits.FEATURES and "w0" in many
+
+
+def test_phrases_are_pairs_stems_lengths_of_numbers_and_near_stems():
+    found = bag("The refund of 250", phrases=True, stop_words=("the",))
+    words = {"refund", "of", "250"}
+    near = {"of+refu*", "250+of*", "250+refu*"}
+    assert found.keys() == words | near | {"refund of", "of 250", "refu*", "999*"}

@@ -66,7 +66,7 @@ def test_a_bad_document_leaves_nothing_of_its_batch(store, document):
     assert views(store) == ({}, {})
 
 
-@pytest.mark.parametrize("category", ["", "unsure", "Unsure", None, 1, "a\0", "x" * 251])
+@pytest.mark.parametrize("category", ["", "unsure", "Unsure", None, 1.5, "a\0", "x" * 251])
 def test_a_bad_category_is_refused(store, category):
     with pytest.raises(UsageError, match="categor"):
         store.learn("text", category)

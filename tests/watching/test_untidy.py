@@ -4,7 +4,7 @@ import pytest
 
 from nbstore import Classifier, Mail, import_folders
 from nbstore.watching import requests
-from tests.support import message, text, views
+from tests.support import message, views
 from tests.watching.users import AT_ONCE, LONG_AGO, both_kinds, label_of, puzzling
 
 pytestmark = both_kinds
@@ -242,14 +242,14 @@ def test_an_answer_from_someone_the_user_wrote_to_is_never_junked(watched, user,
 def test_spam_of_a_new_kind_that_was_archived_is_taken_back_once_its_like_is_junked(
     watched, user, later
 ):
-    swept, *junked = (user.deliver(message("travel", number)) for number in range(4))
-    watched.learn(Mail(message("ham", 1, body=text("travel", 0))), "ham")
+    swept, *junked = (user.deliver(puzzling(n) + b"crypto wallet bonanza\n") for n in range(9))
     user.catch_up(watched)
     user.move(swept, "INBOX", "Archive")
     user.catch_up(watched)
     assert label_of(watched, swept) == ("ham", "weak")
     for raw in junked:
         user.move(raw, "INBOX", "Junk")
+    user.catch_up(watched)
     later(6 * 24)
     user.catch_up(watched)
     assert label_of(watched, swept) is None
