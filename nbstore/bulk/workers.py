@@ -8,7 +8,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, islice
-from typing import TYPE_CHECKING, Protocol, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Protocol, Self, TypeVar
 
 from nbstore.errors import NBStoreError
 
@@ -23,6 +23,7 @@ class Sized(Protocol):
 
 Task = TypeVar("Task", bound=Sized)
 Result = TypeVar("Result")
+Work = Callable[[Any], Any]
 
 # One process writes or scores, and it cannot keep up with more than this many.
 _MOST_WORKERS = 4
@@ -31,19 +32,25 @@ _SIZE_AHEAD = 20_000_000
 
 
 class Workers:
-    """Processes that start when a job turns out to have more than one task."""
+    """Processes that start when a job turns out to have more than one task.
 
-    def __init__(self, count: int | None = None) -> None:
+    `resident` is a function that holds too much to be sent with each task. A worker gets it once.
+    """
+
+    def __init__(self, count: int | None = None, resident: Work | None = None) -> None:
         if count is None:
             cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count()
             count = min(cores or 1, _MOST_WORKERS)
-        self._count = count
+        self._count, self._resident = count, resident
         self._pool: ProcessPoolExecutor | None = None
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
         if self._pool:
             # A second Ctrl-C that broke into this wait would leave the pool, and the exit, hanging.
             usual = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT, signal.SIGTERM})
@@ -60,10 +67,11 @@ class Workers:
         first = list(islice(tasks, 2))
         tasks = chain(first, tasks)
         if self._pool is None and self._count > 1 and len(first) > 1:
-            self._pool = _start_pool(self._count)
+            self._pool = _start_pool(self._count, self._resident)
         if (pool := self._pool) is None:
             return ((task, function(task)) for task in tasks)
 
+        sent = _call_resident if function is self._resident else function
         pending: deque[tuple[Task, Future[Result], int]] = deque()
 
         def is_far_ahead() -> bool:
@@ -72,7 +80,7 @@ class Workers:
 
         def submit() -> None:
             while not is_far_ahead() and (task := next(tasks, None)) is not None:
-                pending.append((task, pool.submit(function, task), task.size))
+                pending.append((task, pool.submit(sent, task), task.size))
 
         def results() -> Iterator[tuple[Task, Result]]:
             from concurrent.futures import BrokenExecutor
@@ -92,17 +100,26 @@ class Workers:
         return results()
 
 
-def _start_pool(count: int) -> "ProcessPoolExecutor":
+def _start_pool(count: int, resident: Work | None) -> "ProcessPoolExecutor":
     import multiprocessing
     from concurrent.futures import ProcessPoolExecutor
 
     # Forking is instant, but is safe only on Linux and only while there is one thread.
     can_fork = sys.platform == "linux" and threading.active_count() == 1
     context = multiprocessing.get_context("fork" if can_fork else "spawn")
-    return ProcessPoolExecutor(count, context, _prepare_worker)
+    return ProcessPoolExecutor(count, context, _prepare_worker, (resident,))
 
 
-def _prepare_worker() -> None:
+_resident: Any = None  # in a worker
+
+
+def _call_resident(task: Any) -> Any:
+    return _resident(task)
+
+
+def _prepare_worker(resident: Work | None) -> None:
+    global _resident
+    _resident = resident
     gc.set_threshold(200_000)  # reading makes no cycles; this saves 7% of classifying a folder
     gc.freeze()  # so that no connection inherited from the parent is ever collected and closed
     signal.signal(signal.SIGINT, signal.SIG_IGN)

@@ -1,9 +1,10 @@
 """The counts as NumPy arrays, on which a formula gives what its query would."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import cache, cached_property
-from itertools import cycle, pairwise
+from dataclasses import dataclass, fields
+from functools import cached_property
+from itertools import count, cycle, pairwise
 from types import SimpleNamespace
 from typing import Any
 
@@ -13,6 +14,7 @@ from nbstore.batching import batched
 from nbstore.classifiers.census import Line
 from nbstore.classifiers.formulas import Columns, Counts, Number, OfFeature
 from nbstore.classifiers.method import Method, Sums
+from nbstore.storage import Model
 
 Array = np.ndarray[Any, Any]
 
@@ -49,21 +51,30 @@ class Rows:
         rows = cls(feature, category, *table[2:].astype(float))
         return rows[np.lexsort((category, feature))]
 
+    @property
+    def columns(self) -> dict[str, Array]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
     def __getitem__(self, chosen: Array) -> "Rows":
-        return Rows(*(column[chosen] for column in vars(self).values()))
+        return Rows(*(column.take(chosen) for column in self.columns.values()))
 
     def total(self, values: Array, features: int = 0) -> Array:
         """For each feature, the sum of the values on its rows."""
         return np.bincount(self.feature, values, features)
 
+    @cached_property
     def firsts(self) -> Array:
         """The position of each feature's first row."""
         return np.flatnonzero(np.diff(self.feature, prepend=-1))
 
-    def in_vocabulary(self, min_count: int) -> "Rows":
+    def are_in_vocabulary(self, min_count: int) -> Array:
         kept = self.documents > 0
         if min_count > 1:
             kept &= self.total(self.occurrences)[self.feature] >= min_count
+        return kept
+
+    def in_vocabulary(self, min_count: int) -> "Rows":
+        kept = self.are_in_vocabulary(min_count)
         return self if kept.all() else self[np.flatnonzero(kept)]
 
     def starts(self, features: int) -> Array:
@@ -73,17 +84,16 @@ class Rows:
     def looked_up(self, features: Array, starts: Array) -> "Rows":
         """The rows of each of these features in turn, with its position for its number."""
         position, rows = ranges(starts[features], starts[features + 1] - starts[features])
-        return replace(self[rows], feature=position)
+        columns = self.category, self.documents, self.occurrences, self.weight
+        return Rows(position, *(column.take(rows) for column in columns))
 
     def census_lines(self, group: Array, groups: int, sign: int = 1) -> list[list[Line]]:
         """A census of the rows in each group. `group` has a number for each row, in order."""
-        is_first = np.zeros(len(group))
-        is_first[self.firsts()] = 1
         keys = group, self.category, self.documents.astype(np.int64)
         shape = [column.max(initial=0) + 1 for column in keys]
         distinct, line = np.unique(np.ravel_multi_index(keys, shape), return_inverse=True)
         group, *key = np.unravel_index(distinct, shape)
-        sums = (sign * np.bincount(line, values) for values in (None, self.occurrences, is_first))
+        sums = (sign * np.bincount(line, values) for values in (None, self.occurrences))
         lines = np.stack([*key, *sums], axis=1).astype(np.int64).tolist()
         return [lines[a:b] for a, b in pairwise(np.searchsorted(group, np.arange(groups + 1)))]
 
@@ -91,96 +101,115 @@ class Rows:
 class Tags:
     """The part of each feature before its colon."""
 
-    def __init__(self, features: Sequence[str]) -> None:
-        self._features = features
-        self.among = cache(self._among)
-
-    @cached_property
-    def _tags(self) -> list[str]:
+    def __init__(self, features: Iterable[str]) -> None:
+        numbers: defaultdict[str, int] = defaultdict(count().__next__)
         # A feature that starts with a colon has a tag, though no formula can name it.
-        return [name.partition(":")[0] or ":" if ":" in name else "" for name in self._features]
+        tags = [name.partition(":")[0] or ":" if ":" in name else "" for name in features]
+        self._of_feature = np.fromiter(map(numbers.__getitem__, tags), np.int32, len(tags))
+        self._names = list(numbers)
 
-    def _among(self, tags: tuple[str, ...]) -> Array:
-        return np.fromiter(map(frozenset(tags).__contains__, self._tags), bool, len(self._tags))
+    def are_among(self, features: Array, tags: Sequence[str]) -> Array:
+        is_named = np.array([name in tags for name in self._names], bool)
+        return is_named.take(self._of_feature.take(features))
 
 
 @dataclass(frozen=True)
-class ArrayCounts(Counts):
-    """The counts that some documents are scored by.
+class Pairs:
+    """Some documents as *pairs* of a document and a feature, with the counts they are scored by.
 
-    Each document may have counts and a method of its own, so `table.feature` numbers the *pairs*
-    of a document and a feature. There is one method for each document, or one for all.
+    Each document may have counts of its own, so `table.feature` numbers the pairs. There is one
+    model for each document, or one for all.
     """
 
     table: Rows
     owner: Array  # of each pair: its document
     feature: Array  # of each pair: its feature's number in `tags`
+    occurrences: Array  # of each pair
+    sizes: Array  # of each document: how many pairs
     tags: Tags
-    methods: Sequence[Method]
+    models: Sequence[Model]
     categories: int
 
+    @cached_property
+    def owner_of_row(self) -> Array:
+        return self.owner.take(self.table.feature)
+
+    @cached_property
+    def totals(self) -> dict[str, Array]:
+        """Those of each row's category."""
+        found = [[(0, 0)] * self.categories for _ in self.models]
+        for row, model in zip(found, self.models, strict=True):
+            for category in model.categories:
+                row[category.id] = category.documents, category.weight
+        cell = self.table.category
+        if len(self.models) > 1:
+            cell = cell + self.owner_of_row * self.categories
+        documents, weight = np.array(found, float).reshape(-1, 2).T
+        return {"category_documents": documents.take(cell), "category_weight": weight.take(cell)}
+
+
+@dataclass(frozen=True)
+class ArrayCounts(Counts):
+    """The counts of some pairs, as the methods of their models see them."""
+
+    pairs: Pairs
+    methods: Sequence[Method]
+
     def rows(self) -> Columns:
-        return SimpleNamespace(**vars(self.table))
+        return SimpleNamespace(**self.pairs.table.columns)
 
     def with_totals(self) -> Columns:
-        totals = [[(0, 0)] * self.categories for _ in self.methods]
-        for row, method in zip(totals, self.methods, strict=True):
-            for category in method.model.categories:
-                row[category.id] = category.documents, category.weight
-        cell = self._method_of_row * self.categories + self.table.category
-        documents, weight = (column[cell] for column in np.array(totals, float).reshape(-1, 2).T)
-        return SimpleNamespace(
-            **vars(self.table), category_documents=documents, category_weight=weight
-        )
+        return SimpleNamespace(**self.pairs.table.columns, **self.pairs.totals)
 
     def with_feature(self, values: OfFeature) -> Columns:
         row = self.with_totals()
         return SimpleNamespace(**vars(row), **values(row, self._total_on_each_row))
 
     def by_feature(self, values: OfFeature) -> Columns:
-        named = values(self.rows(), self._total_on_each_row) | {"feature": self.table.feature}
-        firsts = self.table.firsts()
-        return SimpleNamespace(**{name: column[firsts] for name, column in named.items()})
+        table = self.pairs.table
+        named = values(self.rows(), self._total_on_each_row) | {"feature": table.feature}
+        return SimpleNamespace(**{name: each.take(table.firsts) for name, each in named.items()})
 
     def parameter(self, name: str) -> Number:
         values = np.array([method.parameters.get(name, np.nan) for method in self.methods], float)
-        return values[0] if (values == values[0]).all() else values[self._method_of_row]
+        return values[0] if (values == values[0]).all() else values.take(self.pairs.owner_of_row)
 
     def has_tag(self, row: Columns, *tags: str) -> Number:
-        return self.tags.among(tags)[self.feature[row.feature]]
+        return self.pairs.tags.are_among(self.pairs.feature, tags).take(row.feature)
 
     def _total_on_each_row(self, values: Array) -> Array:
-        return self.table.total(values)[self.table.feature]
+        table = self.pairs.table
+        return table.total(values).take(table.feature)
 
-    @cached_property
-    def _method_of_row(self) -> Array:
-        return self.owner[self.table.feature] * (len(self.methods) > 1)
+    def sums(self) -> Iterator[Sums]:
+        """Each document's sums."""
+        pairs, kind = self.pairs, self.methods[0]
+        documents, firsts, private = len(pairs.sizes), pairs.table.firsts, kind.private_sums
+        width = private + pairs.categories
 
-    def sums(self, sizes: Array, occurrences: Array) -> Iterator[Sums]:
-        """Each document's sums, given how many pairs it has and how often each pair occurs."""
-        documents, kind = len(sizes), self.methods[0]
-        times = occurrences if kind.counts_repeats else np.ones(len(occurrences))
-        width, firsts = self.categories + kind.private_sums, self.table.firsts()
+        def summed(cell: Array, of_pairs: Array, values: Array, cells: int) -> Array:
+            if kind.counts_repeats:
+                values = values * pairs.occurrences.take(of_pairs)
+            return np.bincount(cell, values, cells)
 
-        def by_document(pairs: Array, values: Number) -> list[float]:
-            found = np.bincount(self.owner[pairs], values * times[pairs], documents)
-            return list(found.tolist())
+        def by_document(values: Array) -> list[float]:
+            known = pairs.table.feature.take(firsts)
+            return list(summed(pairs.owner.take(known), known, values, documents).tolist())
 
-        known = by_document(self.table.feature[firsts], 1)
+        known = by_document(np.ones(len(firsts)))
         shared, own = [0.0] * documents, np.zeros(documents * width)
         # A formula that only some of the methods have may find no parameters in the others.
         with np.errstate(invalid="ignore"):
             for formula in dict.fromkeys(each for m in self.methods for each in m.formulas):
                 weights = formula(self)
-                pairs = weights.row.feature
-                cell = self.owner[pairs] * width + weights.sum % width
-                own += np.bincount(cell, weights.own * times[pairs], len(own))
+                cell = (pairs.owner * width + private).take(weights.row.feature) + weights.sum
+                own += summed(cell, weights.row.feature, weights.own, len(own))
                 if weights.shared is not None:
-                    shared = by_document(pairs[firsts], weights.shared[firsts])
+                    shared = by_document(weights.shared.take(firsts))
 
         table = own.reshape(documents, width).tolist()
-        for method, size, count, common, row in zip(
-            cycle(self.methods), sizes.tolist(), known, shared, table
+        for method, size, features, common, row in zip(
+            cycle(self.methods), pairs.sizes.tolist(), known, shared, table
         ):
-            of_categories = [row[category.id] for category in method.model.categories]
-            yield Sums(size, int(count), common, of_categories, row[self.categories :][::-1])
+            of_categories = [row[private + category.id] for category in method.model.categories]
+            yield Sums(size, int(features), common, of_categories, row[:private][::-1])

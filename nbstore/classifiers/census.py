@@ -1,38 +1,45 @@
 """What only a scan of all the counts can tell."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable
+import math
+from collections import defaultdict
+from collections.abc import Callable, Iterable
 
 from nbstore.storage import Model
 
-# A category's id and a document count, then the rows that have them: how many there are, their
-# occurrences, and how many features they stand for.
-Line = tuple[int, int, int, int, int]
+# A category's id and a document count, then how many rows have them, and their occurrences.
+Line = tuple[int, int, int, int]
+Term = Callable[[int], float]  # of a row's document count; equal terms must compare equal
 
 
 class Census:
-    """The vocabulary that the minimum count leaves, and each category's share of it."""
+    """The vocabulary that the minimum count leaves, and each category's share of it.
 
-    def __init__(self) -> None:
-        self.vocabulary = 0
-        self.occurrences = Counter[int]()
-        self.presences = Counter[int]()
-        # For each category: how many features are in so many of its documents.
-        self.histograms: dict[int, dict[int, int]] = defaultdict(dict)
+    With `whole`, the arguments are changes to that census, and negative numbers take away.
+    """
 
-    def changed(self, lines: Iterable[Line]) -> "Census":
-        """A copy with these lines added. Negative numbers take rows away."""
-        census = Census()
-        census.vocabulary = self.vocabulary
-        census.occurrences, census.presences = self.occurrences.copy(), self.presences.copy()
-        census.histograms.update((id, seen.copy()) for id, seen in self.histograms.items())
-        for category, documents, rows, occurrences, features in lines:
-            histogram = census.histograms[category]
-            histogram[documents] = histogram.get(documents, 0) + rows
-            census.occurrences[category] += occurrences
-            census.presences[category] += documents * rows
-            census.vocabulary += features
-        return census
+    def __init__(
+        self, vocabulary: int, lines: Iterable[Line], whole: "Census | None" = None
+    ) -> None:
+        self._whole = whole
+        self.vocabulary: int = vocabulary + (whole.vocabulary if whole else 0)
+        self.occurrences: dict[int, int] = defaultdict(int, whole.occurrences if whole else {})
+        self.presences: dict[int, int] = defaultdict(int, whole.presences if whole else {})
+        self._histograms: dict[int, list[tuple[int, int]]] = defaultdict(list)
+        self._totals: dict[tuple[int, Term], float] = {}
+        for category, documents, rows, occurrences in lines:
+            self._histograms[category].append((documents, rows))
+            self.occurrences[category] += occurrences
+            self.presences[category] += documents * rows
+
+    def total(self, category: int, term: Term) -> float:
+        """The sum of a term over a category's rows."""
+        if self._whole and category not in self._histograms:
+            return self._whole.total(category, term)
+        if (category, term) not in self._totals:
+            terms = [rows * term(documents) for documents, rows in self._histograms[category]]
+            before = self._whole.total(category, term) if self._whole else 0.0
+            self._totals[category, term] = before + math.fsum(terms)
+        return self._totals[category, term]
 
     def applied_to(self, model: Model) -> Model:
         counted = tuple(

@@ -75,7 +75,9 @@ def ln(value: Number) -> Number:
 
 
 def sqrt(value: Number) -> Number:
-    return func.sqrt(value, type_=Double) if isinstance(value, ColumnElement) else value**0.5
+    if isinstance(value, ColumnElement):
+        return func.sqrt(value, type_=Double)
+    return value.__array_namespace__().sqrt(value)
 
 
 def where(condition: Number, then: Number, otherwise: Number) -> Number:

@@ -6,7 +6,7 @@ subtraction, and the store is never changed.
 
 from array import array
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 from itertools import chain, count, cycle, repeat
@@ -16,7 +16,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nbstore.batching import batched
-from nbstore.classifiers.arrays import Array, ArrayCounts, Rows, Tags, ranges
+from nbstore.classifiers.arrays import Array, ArrayCounts, Pairs, Rows, Tags, ranges
 from nbstore.classifiers.census import Census
 from nbstore.classifiers.method import Method, Scores, method_for, needs_census
 from nbstore.classifiers.verdict import Verdict
@@ -26,7 +26,7 @@ from nbstore.settings import Settings
 from nbstore.storage import Category, Model, Session
 
 Results = list[tuple[Verdict, Scores]]
-_ROWS_AT_ONCE = 200_000
+_ROWS_AT_ONCE = 60_000
 
 
 class _Documents(NamedTuple):
@@ -45,6 +45,28 @@ class _Documents(NamedTuple):
         columns = np.ones(len(self.size)), occurrences, self.size, self.size * self.weight
         return np.stack(columns, axis=1).astype(np.int64)
 
+    def with_none(self, rows: Rows, values: Array) -> Array:
+        """For each document, how many of its pairs have none of these values on their rows."""
+        has_none = rows.total(values, len(self.owner)) == 0
+        return np.bincount(self.owner, has_none, len(self.size)).astype(np.int64)
+
+
+class _Counted:
+    """A model with its counts."""
+
+    def __init__(self, model: Model, table: Rows, features: int) -> None:
+        self.model, self.table, self.starts = model, table, table.starts(features)
+        self._censuses: dict[int, Census] = {}
+
+    def census_for(self, settings: Settings) -> Census | None:
+        if not needs_census(self.model._replace(settings=settings)):
+            return None
+        if (least := settings["min_count"]) not in self._censuses:
+            rows = self.table.in_vocabulary(least)
+            (lines,) = rows.census_lines(np.zeros_like(rows.feature), 1)
+            self._censuses[least] = Census(len(rows.firsts), lines)
+        return self._censuses[least]
+
 
 class HeldOut:
     """Documents are named by their position in `entries`.
@@ -56,24 +78,26 @@ class HeldOut:
         stored = session.model.categories
         numbered = tuple(category._replace(id=at) for at, category in enumerate(stored))
         self._model = session.model._replace(categories=numbered)
-        self._numbers: defaultdict[str, int] = defaultdict(count().__next__)
-        self._read_documents(entries)
-        rows = session.count_rows(None if whole else self._numbers)
-        positions = {category.id: at for at, category in enumerate(stored)}
-        self._table = Rows.of(rows, self._numbers, positions)
-        self._tags = Tags(list(self._numbers))
+        numbers: defaultdict[str, int] = defaultdict(count().__next__)
+        self._read_documents(entries, numbers)
+        rows = session.count_rows(None if whole else numbers)
+        table = Rows.of(rows, numbers, {category.id: at for at, category in enumerate(stored)})
+        self._all, self._tags = _Counted(self._model, table, len(numbers)), Tags(numbers)
+        self._last_rest: tuple[Sequence[int], _Counted] = (), self._all
 
-    def _read_documents(self, entries: Iterable[Entry]) -> None:
+    def _read_documents(self, entries: Iterable[Entry], numbers: Mapping[str, int]) -> None:
         positions = {category.name: category.id for category in self._model.categories}
         features, occurrences, facts = array("I"), array("I"), []
         for entry in entries:
             bag = entry.bag()
-            features.fromlist(list(map(self._numbers.__getitem__, bag)))
+            features.fromlist(list(map(numbers.__getitem__, bag)))
             occurrences.fromlist(list(bag.values()))
             facts.append((positions[entry.category], len(bag), weight_of(bag, entry.origin)))
         self._features, self._occurrences = np.asarray(features), np.asarray(occurrences)
         self._category, self._size, self._weight = np.array(facts, np.int64).reshape(-1, 3).T
         self._start = np.cumsum(self._size) - self._size
+        # For each document, the most rows of counts that scoring it can take.
+        self.work: list[int] = ((self._size + 1) * len(positions)).tolist()
 
     def __len__(self) -> int:
         return len(self._size)
@@ -83,43 +107,41 @@ class HeldOut:
     ) -> Iterator[list[Results]]:
         """Score each document by the model less that one. For a few documents at a time, it gives
         their results under each of the candidate settings."""
-        starts = self._table.starts(len(self._numbers))
-        censuses = _censuses(self._model, self._table, candidates)
         for documents in self._slices(chosen):
-            before = self._table.looked_up(documents.feature, starts)
+            before = self._all.table.looked_up(documents.feature, self._all.starts)
             after = _less_own(before, documents)
-            gone = after.total(after.documents, len(documents.owner)) == 0
-            vanished = np.bincount(documents.owner, gone, len(documents.size)).tolist()
+            vanished = documents.with_none(after, after.documents).tolist()
             taken = zip(documents.category.tolist(), documents.totals().tolist(), strict=True)
             models = [
-                _less(self._model, {category: totals}, int(features))
+                _less(self._model, {category: totals}, features)
                 for (category, totals), features in zip(taken, vanished, strict=True)
             ]
-            results = []
-            for settings, census in zip(candidates, censuses, strict=True):
-                own = _own_censuses(census, before, after, documents, settings["min_count"])
-                methods = [method_for(m._replace(settings=settings), next(own)) for m in models]
-                results.append(self._judged(documents, after, methods))
-            yield results
+            methods = []
+            for settings in candidates:
+                whole = self._all.census_for(settings)
+                own = _own_censuses(whole, before, after, documents, settings["min_count"])
+                methods.append(
+                    [method_for(m._replace(settings=settings), next(own)) for m in models]
+                )
+            yield self._judged(documents, after, models, methods)
 
     def together(
-        self, held: Sequence[int], candidates: Sequence[Settings]
+        self, held: Sequence[int], candidates: Sequence[Settings], only: Sequence[int] | None = None
     ) -> Iterator[list[Results]]:
-        """The same by the model less all of these documents."""
-        table, model = self._without(held)
-        starts = table.starts(len(self._numbers))
+        """The same by the model less all of these documents, for all of them or `only` some."""
+        if self._last_rest[0] != held:
+            self._last_rest = held, self._without(held)
+        rest = self._last_rest[1]
         methods = [
-            method_for(model._replace(settings=settings), census)
-            for settings, census in zip(
-                candidates, _censuses(model, table, candidates), strict=True
-            )
+            [method_for(rest.model._replace(settings=settings), rest.census_for(settings))]
+            for settings in candidates
         ]
-        for documents in self._slices(held):
-            rows = table.looked_up(documents.feature, starts)
-            yield [self._judged(documents, rows, [method]) for method in methods]
+        for documents in self._slices(held if only is None else only):
+            rows = rest.table.looked_up(documents.feature, rest.starts)
+            yield self._judged(documents, rows, [rest.model], methods)
 
-    def _without(self, held: Sequence[int]) -> tuple[Rows, Model]:
-        table, width = self._table, len(self._model.categories)
+    def _without(self, held: Sequence[int]) -> _Counted:
+        table, width = self._all.table, len(self._model.categories)
         documents = self._documents(held)
         keys = documents.feature * width + documents.category[documents.owner]
         row = np.searchsorted(table.feature * width + table.category, keys)
@@ -132,7 +154,8 @@ class HeldOut:
         ).in_vocabulary(1)
         totals = documents.totals()
         taken = {c: totals[documents.category == c].sum(axis=0).tolist() for c in range(width)}
-        return rest, _less(self._model, taken, len(table.firsts()) - len(rest.firsts()))
+        model = _less(self._model, taken, len(table.firsts) - len(rest.firsts))
+        return _Counted(model, rest, len(self._all.starts) - 1)
 
     def _documents(self, chosen: Sequence[int]) -> _Documents:
         at = np.asarray(chosen, np.int64)
@@ -142,16 +165,24 @@ class HeldOut:
         return _Documents(*facts, owner, features, self._occurrences[pairs].astype(float))
 
     def _slices(self, chosen: Sequence[int]) -> Iterator[_Documents]:
-        rows = ((self._size + 1) * len(self._model.categories)).tolist()
-        return map(self._documents, batched(chosen, _ROWS_AT_ONCE, rows.__getitem__))
+        return map(self._documents, batched(chosen, _ROWS_AT_ONCE, self.work.__getitem__))
 
-    def _judged(self, documents: _Documents, rows: Rows, methods: list[Method]) -> Results:
-        """There is a method for each document, or one for all."""
-        rows = rows.in_vocabulary(methods[0].settings["min_count"])
-        width = len(self._model.categories)
-        counts = ArrayCounts(rows, documents.owner, documents.feature, self._tags, methods, width)
-        sums = counts.sums(documents.size, documents.occurrences)
-        return [method.judge(each) for method, each in zip(cycle(methods), sums)]
+    def _judged(
+        self, documents: _Documents, rows: Rows, models: list[Model], methods: list[list[Method]]
+    ) -> list[Results]:
+        """There is a model for each document, or one for all. Each candidate has their methods."""
+
+        @cache
+        def pairs(min_count: int) -> Pairs:
+            each = documents.owner, documents.feature, documents.occurrences, documents.size
+            width = len(self._model.categories)
+            return Pairs(rows.in_vocabulary(min_count), *each, self._tags, models, width)
+
+        def results(methods: list[Method]) -> Results:
+            sums = ArrayCounts(pairs(methods[0].settings["min_count"]), methods).sums()
+            return [method.judge(each) for method, each in zip(cycle(methods), sums)]
+
+        return list(map(results, methods))
 
 
 def _less_own(rows: Rows, documents: _Documents) -> Rows:
@@ -176,28 +207,20 @@ def _less(model: Model, taken: dict[int, list[int]], vanished: int) -> Model:
     return model._replace(categories=remaining, vocabulary=model.vocabulary - vanished)
 
 
-def _censuses(model: Model, table: Rows, candidates: Sequence[Settings]) -> list[Census | None]:
-    @cache
-    def census(min_count: int) -> Census:
-        rows = table.in_vocabulary(min_count)
-        return Census().changed(rows.census_lines(np.zeros_like(rows.feature), 1)[0])
-
-    needs = (needs_census(model._replace(settings=settings)) for settings in candidates)
-    pairs = zip(candidates, needs, strict=True)
-    return [census(settings["min_count"]) if needed else None for settings, needed in pairs]
-
-
 def _own_censuses(
     whole: Census | None, before: Rows, after: Rows, documents: _Documents, min_count: int
 ) -> Iterator[Census | None]:
     """The census of the model less each document in turn."""
     if whole is None:
         return repeat(None)
+    was_in, is_in = before.are_in_vocabulary(min_count), after.are_in_vocabulary(min_count)
+    has_changed = (before.documents != after.documents) | (was_in != is_in)
     old, new = (
         rows.census_lines(documents.owner[rows.feature], len(documents.size), sign)
         for rows, sign in (
-            (before.in_vocabulary(min_count), -1),
-            (after.in_vocabulary(min_count), 1),
+            (before[np.flatnonzero(has_changed & was_in)], -1),
+            (after[np.flatnonzero(has_changed & is_in)], 1),
         )
     )
-    return map(whole.changed, map(chain, old, new))
+    lost = documents.with_none(after, is_in) - documents.with_none(before, was_in)
+    return map(Census, (-lost).tolist(), map(chain, old, new), repeat(whole))

@@ -6,6 +6,8 @@ n times in all; and the vocabulary has V features.
 
 import math
 from abc import abstractmethod
+from dataclasses import dataclass
+from functools import cached_property
 
 from nbstore.classifiers.census import Census
 from nbstore.classifiers.formulas import Columns, Counts, Number, Weights, ln
@@ -20,6 +22,7 @@ class NaiveBayesMethod(Method):
         super().__init__(model, census)
         self.formulas = (self.formula,)
         self.alpha: float = self.settings["alpha"]
+        self._documents = self.model.documents
         self._start = [self.start(category) for category in self.model.categories]
         self._each = [self.each_known(category) for category in self.model.categories]
 
@@ -31,7 +34,7 @@ class NaiveBayesMethod(Method):
         """The log score of a document with no features."""
         if self.settings["prior"] == "uniform":
             return -math.log(len(self.names))
-        return math.log(category.documents / self.model.documents)
+        return math.log(category.documents / self._documents)
 
     def each_known(self, category: Category) -> float:
         """The part of a known feature's weight that depends on the category alone."""
@@ -128,15 +131,22 @@ class Bernoulli(NaiveBayesMethod):
 
     def start(self, category: Category) -> float:
         assert self.census is not None
-        seen = self.census.histograms[category.id]
-        features = {0: self.model.vocabulary - sum(seen.values()), **seen}
-        total = category.documents + 2 * self.alpha
-        all_absent = math.fsum(
-            count * math.log((category.documents - d + self.alpha) / total)
-            for d, count in features.items()
-            if count
-        )
-        return super().start(category) + all_absent
+        total, alpha = category.documents, self.alpha
+        if_none_were_seen = self.model.vocabulary * math.log((total + alpha) / (total + 2 * alpha))
+        for_those_seen = self.census.total(category.id, _Absence(total, alpha))
+        return super().start(category) + if_none_were_seen + for_those_seen
+
+
+@dataclass(frozen=True)
+class _Absence:
+    """ln (1 − p) of a feature in d documents, less that of a feature in none."""
+
+    total: int
+    alpha: float
+
+    def __call__(self, d: int) -> float:
+        # A row from before a document was left out can have d above N. A change cancels it.
+        return math.log((max(self.total - d, 0) + self.alpha) / (self.total + self.alpha))
 
 
 class Complement(NaiveBayesMethod):
@@ -157,6 +167,10 @@ class Complement(NaiveBayesMethod):
     def start(self, category: Category) -> float:
         return 0.0
 
+    @cached_property
+    def _occurrences(self) -> int:
+        return sum(category.occurrences for category in self.model.categories)
+
     def each_known(self, category: Category) -> float:
-        elsewhere = sum(other.occurrences for other in self.model.categories) - category.occurrences
+        elsewhere = self._occurrences - category.occurrences
         return math.log(elsewhere + self.alpha * (self.model.vocabulary or 1))

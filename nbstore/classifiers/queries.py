@@ -181,7 +181,8 @@ def base_parameters(model: Model) -> dict[str, int]:
 def take_census(session: Session, min_count: int) -> Census:
     of_base = base_parameters(session.model)
     query = _CensusQuery(min_count > 1, bool(of_base))
-    return Census().changed(session.rows(query, min_count=min_count, **of_base))
+    lines = session.rows(query, min_count=min_count, **of_base)
+    return Census(sum(line[-1] for line in lines), (line[:-1] for line in lines))
 
 
 def _beyond_base(_: Dialect) -> Any:

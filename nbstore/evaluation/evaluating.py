@@ -6,6 +6,7 @@ import os
 import tempfile
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any
@@ -28,7 +29,7 @@ from nbstore.storage import Model, Store, access_to
 ALL = "all"
 Pairs = Iterable[tuple[Given, Any]]
 # Rows of counts read for each method, up to which leaving documents out tries every method.
-_AFFORDABLE_ROWS = 1_000_000
+_AFFORDABLE_ROWS = 10_000_000
 
 
 @dataclass(frozen=True)
@@ -65,7 +66,7 @@ def evaluate(
     given = Settings().changed(settings or {})
 
     if isinstance(source, Store):
-        bench, notes = Bench(source, progress), list[str]()
+        bench, notes = Bench(source, progress, workers), list[str]()
     else:
         bench, notes = _learned(source, given, workers, progress)
     model, examples = bench.model, bench.examples
@@ -89,10 +90,11 @@ def evaluate(
     every = own, *METHODS
     names = list(dict.fromkeys(chain(*(every if n == ALL else [n] for n in named or [ALL]))))
     candidates = [chosen.changed({"method": name}) for name in names]
-    if scheme == LEAVE_ONE_OUT:
-        trials = bench.left_out("Scoring", candidates, tested)
-    else:
-        trials = bench.held_out("Scoring", candidates, parts)
+    with closing(bench):
+        if scheme == LEAVE_ONE_OUT:
+            trials = bench.left_out("Scoring", candidates, tested)
+        else:
+            trials = bench.held_out("Scoring", candidates, parts)
 
     roles = model.roles
     measured = {n: measure(list(t), bench.names, roles) for n, t in zip(names, trials, strict=True)}
@@ -126,7 +128,7 @@ def _learned(
             _learn_pairs(store, source)
         if store.settings["phrases"] and not settings["phrases"]:
             notes.append("The texts are short, so the setting `phrases` was on.")
-        return Bench(store, progress), notes
+        return Bench(store, progress, workers), notes
 
 
 def _learn_pairs(store: Store, given: Pairs) -> None:

@@ -3,11 +3,14 @@
 import math
 import struct
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from hashlib import blake2b
 from itertools import chain
 from typing import NamedTuple
 
-from nbstore.classifiers.held_out import HeldOut, Results
+from nbstore.batching import batched
+from nbstore.bulk.workers import Workers
+from nbstore.classifiers.held_out import HeldOut
 from nbstore.classifiers.method import Scores
 from nbstore.classifiers.verdict import Verdict
 from nbstore.errors import UsageError
@@ -18,6 +21,7 @@ from nbstore.storage import Store, access_to
 # Called with a stage's name, the work just done in it, and its total if that is known.
 Progress = Callable[[str, int, int | None], object]
 _RECORD = struct.Struct("3i4d")
+_ROWS_OF_A_TASK = 1_000_000
 
 
 class Example(NamedTuple):
@@ -47,11 +51,10 @@ class Trial:
 
     def __init__(self, names: Sequence[str]) -> None:
         self._names = names
-        self._places = {name: place for place, name in enumerate(names)}
         self._records = bytearray()
 
-    def add(self, label: str, verdict: Verdict, scores: Scores) -> None:
-        self._records += _record(self._places, label, verdict, scores)
+    def extend(self, records: bytes) -> None:
+        self._records += records
 
     def __iter__(self) -> Iterator[Judged]:
         names = self._names
@@ -73,10 +76,33 @@ def _record(places: Mapping[str, int], label: str, verdict: Verdict, scores: Sco
     return _RECORD.pack(places[label], best, called, verdict.score, lead, *gaps)
 
 
-class Bench:
-    """A model as one snapshot shows it, on which to try settings."""
+class _Task(NamedTuple):
+    chosen: list[int]  # the documents to score
+    labels: list[str]
+    held: list[int] | None  # those that are out together; None leaves each out alone
+    candidates: Sequence[Settings]
+    size: int
 
-    def __init__(self, store: Store, progress: Progress | None) -> None:
+
+def _records(held_out: HeldOut, places: Mapping[str, int], task: _Task) -> list[bytes]:
+    """Runs in a worker. For each candidate, the records of the task's documents."""
+    if task.held is None:
+        slices = held_out.each_alone(task.chosen, task.candidates)
+    else:
+        slices = held_out.together(task.held, task.candidates, only=task.chosen)
+    return [
+        b"".join(
+            _record(places, label, *result)
+            for label, result in zip(task.labels, chain.from_iterable(results), strict=True)
+        )
+        for results in zip(*slices, strict=True)
+    ]
+
+
+class Bench:
+    """A model as one snapshot shows it, on which to try settings. It must be closed."""
+
+    def __init__(self, store: Store, progress: Progress | None, workers: int | None) -> None:
         self._progress = progress or (lambda *_: None)
         self.examples: list[Example] = []
         self._progress("Loading", 0, None)
@@ -95,6 +121,12 @@ class Bench:
                 )
             self._held_out = HeldOut(session, self._noted(session.all_entries()), whole=True)
         self._positions = {example.id: at for at, example in enumerate(self.examples)}
+        places = {name: place for place, name in enumerate(self.names)}
+        self._score = partial(_records, self._held_out, places)
+        self._workers = Workers(workers, resident=self._score)
+
+    def close(self) -> None:
+        self._workers.close()
 
     def _noted(self, entries: Iterable[Entry]) -> Iterator[Entry]:
         twins: dict[bytes, str] = {}
@@ -109,29 +141,35 @@ class Bench:
         self, stage: str, candidates: Sequence[Settings], examples: Sequence[Example]
     ) -> list[Trial]:
         """Score each document as if it alone had been forgotten."""
-        results = self._held_out.each_alone(self._chosen(examples), candidates)
-        return self._trials(stage, len(candidates), examples, results)
+        tasks = self._tasks(examples, candidates, are_out_together=False)
+        return self._trials(stage, len(candidates), len(examples), tasks)
 
     def held_out(
         self, stage: str, candidates: Sequence[Settings], folds: Sequence[Sequence[Example]]
     ) -> list[Trial]:
         """Score each fold by a model that has forgotten it."""
-        results = (self._held_out.together(self._chosen(fold), candidates) for fold in folds)
-        examples = list(chain.from_iterable(folds))
-        return self._trials(stage, len(candidates), examples, chain.from_iterable(results))
+        tasks = (self._tasks(fold, candidates, are_out_together=True) for fold in folds)
+        documents = sum(map(len, folds))
+        return self._trials(stage, len(candidates), documents, chain.from_iterable(tasks))
 
-    def _chosen(self, examples: Sequence[Example]) -> list[int]:
-        return [self._positions[example.id] for example in examples]
+    def _tasks(
+        self, examples: Sequence[Example], candidates: Sequence[Settings], *, are_out_together: bool
+    ) -> Iterator[_Task]:
+        def work(position: int) -> int:
+            return self._held_out.work[position] * len(candidates)
+
+        positions = [self._positions[example.id] for example in examples]
+        held = positions if are_out_together else None
+        for chosen in batched(positions, _ROWS_OF_A_TASK, work):
+            labels = [self.examples[position].category for position in chosen]
+            yield _Task(chosen, labels, held, candidates, sum(map(work, chosen)))
 
     def _trials(
-        self, stage: str, count: int, examples: Sequence[Example], slices: Iterable[list[Results]]
+        self, stage: str, count: int, documents: int, tasks: Iterable[_Task]
     ) -> list[Trial]:
-        trials, done = [Trial(self.names) for _ in range(count)], 0
-        for by_candidate in slices:
-            some = examples[done : done + len(by_candidate[0])]
-            for trial, results in zip(trials, by_candidate, strict=True):
-                for example, result in zip(some, results, strict=True):
-                    trial.add(example.category, *result)
-            done += len(some)
-            self._progress(stage, len(some) * count, len(examples) * count)
+        trials = [Trial(self.names) for _ in range(count)]
+        for task, by_candidate in self._workers.map(self._score, tasks):
+            for trial, records in zip(trials, by_candidate, strict=True):
+                trial.extend(records)
+            self._progress(stage, len(task.chosen) * count, documents * count)
         return trials

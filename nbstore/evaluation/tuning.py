@@ -6,6 +6,7 @@ come. The others, each left out in turn, have to confirm it. A cut-off must hold
 
 import random
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
 
 from nbstore.errors import StoreUnavailableError
 from nbstore.evaluation import splits
@@ -49,13 +50,14 @@ def tune(
     """
     check_rate(false_alarm_rate)
     splits.check_sample(sample)
-    bench = Bench(store, progress)
+    bench = Bench(store, progress, workers)
     if not dry_run:
         with access_to(store).writing():
             pass  # a read-only store fails here, not after the work
     goal = goal_for(bench.names, bench.model.roles, false_alarm_rate)
-    tuner = _Tuner(bench, goal, sample, seed)
-    settings, after, notes = tuner.decide()
+    with closing(bench):
+        tuner = _Tuner(bench, goal, sample, seed)
+        settings, after, notes = tuner.decide()
 
     present = bench.model.settings
     changes = {

@@ -61,7 +61,7 @@ def learned(bench: Bench, name: str) -> trials.Bench:
             import_folders(store, bench.corpus("short-texts") / f"{name}-train.csv")
         else:
             import_folders(store, bench.corpus(name) / "train")
-        return trials.Bench(store, None)
+        return trials.Bench(store, None, workers=1)  # workers would not see the changed terms
 
 
 def holding_out(model: trials.Bench, folds: Sequence[Sequence[Example]]) -> Trials:

@@ -29,5 +29,21 @@ def topics_sklearn(corpus: str) -> None:
         print(source, best)
 
 
+def rows_sklearn(train: str, test: str) -> None:
+    import csv
+
+    from sklearn.feature_extraction.text import TfidfVectorizer
+    from sklearn.svm import LinearSVC
+
+    def column(path: str, name: str) -> list[str]:
+        with open(path, newline="") as file:
+            return [row[name] for row in csv.DictReader(file)]
+
+    vectorizer = TfidfVectorizer(sublinear_tf=True, ngram_range=(1, 2))
+    learned = vectorizer.fit_transform(column(train, "text"))
+    model = LinearSVC().fit(learned, column(train, "category"))
+    print(*model.predict(vectorizer.transform(column(test, "text"))), sep="\n")
+
+
 if __name__ == "__main__":
     globals()[sys.argv[1]](*sys.argv[2:])

@@ -1,12 +1,13 @@
 import io
 import tempfile
+import threading
 from collections import Counter
 
 import pytest
 
 from nbstore import Classifier, NBStoreError, Store, evaluate
 from nbstore.classifiers import held_out
-from nbstore.evaluation import evaluating, splits
+from nbstore.evaluation import evaluating, splits, trials
 from nbstore.evaluation.trials import Bench
 from nbstore.methods import METHODS
 from tests.support import message, write_folders
@@ -31,7 +32,7 @@ def test_folds_give_the_verdicts_of_a_model_that_never_learned_them(memory, over
     documents = overlapping(60, ("a", "b", "c"))
     memory.learn_many(documents)
     expected = {name: Counter() for name in "abc"}
-    for fold in splits.folds(Bench(memory, None).examples, 3, seed=4):
+    for fold in splits.folds(Bench(memory, None, 1).examples, 3, seed=4):
         held = {example.id for example in fold}
         with Store(":memory:") as fresh:
             fresh.learn_many(each for each in documents if each[2] not in held)
@@ -129,3 +130,16 @@ def test_bad_input_names_its_cause(memory, overlapping, how, words):
     memory.learn_many(overlapping(6))
     with pytest.raises(NBStoreError, match=words):
         evaluate(memory, **how)
+
+
+@pytest.mark.parametrize("has_thread", [False, True], ids=["forked", "spawned"])
+def test_workers_give_the_figures_of_one_process(memory, overlapping, monkeypatch, has_thread):
+    def figures(workers):
+        return [
+            evaluate(memory, methods="all", workers=workers, **how) for how in ({}, {"folds": 2})
+        ]
+
+    memory.learn_many(overlapping(90))
+    monkeypatch.setattr(trials, "_ROWS_OF_A_TASK", 2000)
+    monkeypatch.setattr(threading, "active_count", lambda: 1 + has_thread)
+    assert figures(2) == figures(1)
