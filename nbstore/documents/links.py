@@ -3,7 +3,8 @@
 import re
 from urllib.parse import unquote
 
-_SIGN = re.compile(r"%3[aA]%2[fF]|urldefense|%3[aA]//|protection\.sophos|mimecast")
+_ENCODED_SCHEME = re.compile(r"%3[aA](?:%2[fF]|//)")
+_OF_OTHER_WRAPPERS = ("urldefense", "protection.sophos", "mimecast")
 _LINK = re.compile(r"""https?://([^\s/?<>"']{1,200})[^\s<>"']{0,4000}""")
 _PROVIDERS = re.compile(
     r"(?:.*\.)?(?:safelinks\.protection\.(?:outlook\.com|office365\.us)|urldefense(?:\.proofpoint)?\.\w+"
@@ -19,7 +20,7 @@ _DEPTH = 4  # a reply wraps a link again
 
 def unwrapped(text: str) -> str:
     for _ in range(_DEPTH):
-        if "://" not in text or not _SIGN.search(text):
+        if not (_ENCODED_SCHEME.search(text) or any(sign in text for sign in _OF_OTHER_WRAPPERS)):
             break
         text, before = _LINK.sub(_inner, text), text
         if text == before:

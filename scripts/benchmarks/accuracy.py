@@ -69,10 +69,8 @@ def spam(bench: Bench) -> None:
     for name in SPAM:
         corpus, wordlist = bench.corpus(name), bench.scratch / "wordlist"
         truth = [label == "spam" for label in labels(corpus / "test")]
-        measure(bogofilter_learning("bdb", wordlist, [corpus / "train"]))
-        lines = shell(
-            f"find {corpus}/test -type f | {bogofilter('bdb', wordlist)} -b -TT; test $? -lt 3"
-        )
+        measure(bogofilter_learning(wordlist, [corpus / "train"]))
+        lines = shell(f"find {corpus}/test -type f | {bogofilter(wordlist)} -b -TT; test $? -lt 3")
         found = dict(line.split() for line in lines.splitlines())
         theirs = [float(found[str(path)]) for path in files_under(corpus / "test")]
         ours = verdicts(bench, name, "auto")

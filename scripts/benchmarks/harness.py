@@ -124,7 +124,7 @@ class Bench(ExitStack):
     def bogofilter_trained(self) -> Path:
         """A `bogofilter-bdb` folder that has learned `mail/train`."""
         folder = self.scratch / "trained-bogofilter"
-        measure(bogofilter_learning("bdb", folder, [self.mail / "train"]))
+        measure(bogofilter_learning(folder, [self.mail / "train"]))
         return folder
 
     @cached_property
@@ -154,18 +154,18 @@ class Bench(ExitStack):
         print("| " + " | ".join(map(str, cells)) + " |", flush=True)
 
 
-def bogofilter(backend: str, folder: Path) -> str:
-    program = shutil.which(f"bogofilter-{backend}")
+def bogofilter(folder: Path) -> str:
+    program = shutil.which("bogofilter-bdb")
     if program is None:
-        sys.exit(f"the benchmark needs Debian's bogofilter-{backend}; install it")
+        sys.exit("the benchmark needs Debian's bogofilter-bdb; install it")
     return f"{program} -C -d {folder}"
 
 
-def bogofilter_learning(backend: str, folder: Path, roots: Sequence[Path]) -> Job:
+def bogofilter_learning(folder: Path, roots: Sequence[Path]) -> Job:
     """Learn the `ham` and `spam` under some roots, into a new folder."""
     steps = (
         f"find {' '.join(f'{root}/{category}' for root in roots)} -type f | sort"
-        f" | {bogofilter(backend, folder)} -b {flag}"
+        f" | {bogofilter(folder)} -b {flag}"
         for category, flag in (("ham", "-n"), ("spam", "-s"))
     )
     return Job(" && ".join(steps), before=f"rm -rf {folder}; mkdir {folder}")

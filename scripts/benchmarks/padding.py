@@ -92,7 +92,7 @@ def run(bench: Bench) -> None:
     usenet = files_under(bench.corpus("newsgroups") / "train")
     for name in CORPORA:
         corpus, peer = bench.corpus(name), bench.scratch / f"padding-{name}"
-        measure(bogofilter_learning("bdb", peer, [corpus / "train"]))
+        measure(bogofilter_learning(peer, [corpus / "train"]))
         spam = files_under(corpus / "test" / "spam")
         with Store(f"{peer}.db") as store:
             import_folders(store, corpus / "train")
@@ -101,6 +101,6 @@ def run(bench: Bench) -> None:
                 for number, raw in enumerate(padded(spam, usenet, trick)):
                     (folder / f"{number}.eml").write_bytes(raw)
                 ours = sum(v.is_spam for _, v in classify_paths(Classifier(store), folder))
-                lines = shell(f"find {folder} -type f | {bogofilter('bdb', peer)} -b -T || true")
+                lines = shell(f"find {folder} -type f | {bogofilter(peer)} -b -T || true")
                 theirs = lines.count(" S ")
                 bench.row(name, title, f"{ours / len(spam):.1%}", f"{theirs / len(spam):.1%}")

@@ -103,7 +103,7 @@ class Bogofilter:
     """It learns what the user keeps as ham, and what the user junks as spam."""
 
     def __init__(self, folder: Path) -> None:
-        self._command = bogofilter("bdb", folder).split()
+        self._command = bogofilter(folder).split()
 
     def _run(self, flag: str, mail: list[Path]) -> list[str]:
         names = "".join(f"{path}\n" for path in mail)

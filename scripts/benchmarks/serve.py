@@ -35,7 +35,7 @@ def _serving(bench: Bench, name: str) -> Served:
 
 def _latency(bench: Bench, unseen: list[Path]) -> None:
     spamc = shutil.which("spamc") or sys.exit("the benchmark needs Debian's spamc; install it")
-    peer = shlex.split(bogofilter("bdb", bench.bogofilter_trained))
+    peer = shlex.split(bogofilter(bench.bogofilter_trained))
     bench.table(
         f"One message at a time ({_MESSAGES:,} that were neither learned nor sent before)",
         *("server", "call", "median", "mean", "99th percentile", "rate, times bogofilter's"),

@@ -30,7 +30,7 @@ STREAM_TEXTS, STREAM_BATCH = 4000, 500
 
 def run(bench: Bench) -> None:
     bench.table("Speed", "work", "nbstore", "peer", "the peer's", "ratio")
-    for part in bulk, small_corpus, single, topics, streams, one_shot:
+    for part in mail, single, topics, rows, streams, measuring:
         part(bench)
 
 
@@ -45,86 +45,45 @@ def importing(db: Path, *roots: Path) -> Job:
     return Job(f"{NBSTORE} import {' '.join(map(str, roots))} --db {db}", before=f"rm -f {db}*")
 
 
-def classifying(db: Path | str, folder: Path) -> Job:
-    return Job(f"{NBSTORE} classify --json {folder} --db {db}")
+def classifying(db: Path | str, *folders: Path) -> Job:
+    return Job(f"{NBSTORE} classify --json {' '.join(map(str, folders))} --db {db}")
 
 
-def scoring(backend: str, wordlist: Path, folder: Path) -> Job:
+def scoring(wordlist: Path, folder: Path) -> Job:
     # Its exit code is the last verdict: 3 alone is an error.
-    command = f"find {folder} -type f | sort | {bogofilter(backend, wordlist)} -b -TT"
+    command = f"find {folder} -type f | sort | {bogofilter(wordlist)} -b -TT"
     return Job(f"{command}; test $? -lt 3")
 
 
-def bulk(bench: Bench) -> None:
-    roots, db, url = (
-        [bench.mail / "train", bench.mail / "test"],
-        bench.scratch / "bulk.db",
-        bench.postgres.url("bulk"),
-    )
-    psql = f"psql -Xq {bench.postgres.url()} -c 'SET client_min_messages = error'"
-    empty = f"{psql} -c 'DROP DATABASE IF EXISTS bulk' -c 'CREATE DATABASE bulk' -c CHECKPOINT"
-    first = importing(db, *roots)
-    ours, again, bdb, sqlite, postgres = bench.side_by_side(
-        first,
-        Job(first.command),
-        bogofilter_learning("bdb", bench.scratch / "bdb", roots),
-        bogofilter_learning("sqlite", bench.scratch / "sqlite", roots),
-        Job(first.command.replace(str(db), url), before=empty),
-    )
-    work = f"import {len(files_under(bench.mail)):,} messages"
-    faster(bench, work, ours, "`bogofilter-bdb`", bdb)
-    faster(bench, work, ours, "`bogofilter-sqlite`", sqlite)
-    faster(bench, "import them again", again, "our first import", ours)
-    faster(
-        bench, "import them into Postgres", postgres._replace(megabytes=0), "ours on SQLite", ours
-    )
-    sizes = db.stat().st_size, (bench.scratch / "sqlite/wordlist.db").stat().st_size
-    mine, theirs = (f"{size / 1e6:.1f} MB" for size in sizes)
-    bench.row(
-        "store size", mine, "`bogofilter-sqlite`", theirs, f"{sizes[0] / sizes[1]:.2f}× the size"
-    )
-
-    measure(Job(f"{NBSTORE} import {roots[0]} --db {url}", before=empty))
-    ours, bdb, postgres = bench.side_by_side(
-        classifying(bench.trained, roots[1]),
-        scoring("bdb", bench.bogofilter_trained, roots[1]),
-        classifying(url, roots[1]),
-    )
-    faster(
-        bench, f"classify {len(files_under(roots[1])):,} messages", ours, "`bogofilter-bdb -b`", bdb
-    )
-    faster(
-        bench, "classify them on Postgres", postgres._replace(megabytes=0), "ours on SQLite", ours
-    )
+def _lists_and_spam(bench: Bench) -> Path:
+    """Recent list mail as ham, with older spam, in two halves."""
+    root = bench.scratch / "lists-and-spam"
+    spam = [
+        path for path in files_under(bench.corpus("spamassassin")) if path.parent.name == "spam"
+    ]
+    for category, paths in ("ham", files_under(bench.corpus("list-mail"))), ("spam", spam):
+        for number, path in enumerate(paths):
+            folder = root / ("test" if number % 2 else "train") / category
+            folder.mkdir(parents=True, exist_ok=True)
+            os.link(path, folder / str(number))
+    return root
 
 
-def small_corpus(bench: Bench) -> None:
-    corpus, db, wordlist = (
-        bench.corpus("trec-pilot"),
-        bench.scratch / "trec.db",
-        bench.scratch / "trec",
-    )
-    usages = bench.side_by_side(
-        importing(db, corpus / "train"),
-        bogofilter_learning("sqlite", wordlist, [corpus / "train"]),
-        classifying(db, corpus / "test"),
-        scoring("sqlite", wordlist, corpus / "test"),
-    )
-    faster(bench, "import `trec-pilot/train`", usages[0], "`bogofilter-sqlite`", usages[1])
-    faster(bench, "classify `trec-pilot/test`", usages[2], "`bogofilter-sqlite -b`", usages[3])
-
-    tenth = bench.scratch / "tenth"
-    for number, path in enumerate(files_under(corpus)[::10]):
-        (tenth / path.parent.name).mkdir(parents=True, exist_ok=True)
-        os.link(path, tenth / path.parent.name / str(number))
-    few, all_of_it = (
-        measure(importing(db, *roots), memory=True).megabytes
-        for roots in ([tenth], [corpus / "train", corpus / "test"])
-    )
-    ratio = f"{all_of_it / few:.2f}× the memory"
-    bench.row(
-        "import 10,000 messages", f"{all_of_it:.0f} MB", "ours for 1,000", f"{few:.0f} MB", ratio
-    )
+def mail(bench: Bench) -> None:
+    corpora = {
+        f"`{name}`": bench.corpus(name) for name in ("trec-pilot", "trec-later", "spamassassin")
+    }
+    corpora["`list-mail` and spam"] = _lists_and_spam(bench)
+    db, wordlist = bench.scratch / "mail.db", bench.scratch / "wordlist"
+    for name, corpus in corpora.items():
+        halves, size = [corpus / "train", corpus / "test"], len(files_under(corpus))
+        usages = bench.side_by_side(importing(db, *halves), bogofilter_learning(wordlist, halves))
+        faster(bench, f"import {name}, {size:,} messages", usages[0], "`bogofilter-bdb`", usages[1])
+        measure(importing(db, halves[0]))
+        measure(bogofilter_learning(wordlist, halves[:1]))
+        ours, theirs = bench.side_by_side(classifying(db, halves[1]), scoring(wordlist, halves[1]))
+        work = f"classify {len(files_under(halves[1])):,} of them"
+        faster(bench, work, ours, "`bogofilter-bdb -b`", theirs)
 
 
 def single(bench: Bench) -> None:
@@ -147,7 +106,7 @@ def single(bench: Bench) -> None:
             for path in some:
                 path.read_bytes()  # or we would wait for the disk, and bogofilter would not
             warm.append(statistics.mean(map(timed, some)))
-            program = bogofilter("bdb", bench.bogofilter_trained)
+            program = bogofilter(bench.bogofilter_trained)
             loop = f"for f in {' '.join(path.parent.name + '/' + path.name for path in some)}"
             job = Job(f"cd {bench.mail}/test; {loop}; do {program} -TT <$f; done; test $? -lt 3")
             peer.append(measure(job).seconds / len(some))
@@ -183,7 +142,17 @@ def topics(bench: Bench) -> None:
             Job(f"{PROGRAMS} topics_nbstore {corpus} {db}", before=f"rm -f {db}*"),
             Job(f"{PROGRAMS} topics_sklearn {corpus}"),
         )
-        faster(bench, work, ours, "scikit-learn", theirs)
+        faster(bench, work, ours, "`MultinomialNB`", theirs)
+
+
+def rows(bench: Bench) -> None:
+    train, test = (bench.corpus("short-texts") / f"banking77-{n}.csv" for n in ("train", "test"))
+    learn = importing(db := bench.scratch / "rows.db", train)
+    ours, theirs = bench.side_by_side(
+        Job(f"{learn.command} && {NBSTORE} classify --csv {test} --db {db}", learn.before),
+        Job(f"{PROGRAMS} rows_sklearn {train} {test}"),
+    )
+    faster(bench, "`banking77`, from CSV to verdicts", ours, "`LinearSVC`", theirs)
 
 
 def nbstore_stream(bench: Bench) -> Stream:
@@ -203,18 +172,6 @@ def river_stream() -> Stream:
     return learn, lambda text: model.predict_one(words.transform_one(text))
 
 
-def simplebayes_stream() -> Stream:
-    from simplebayes import SimpleBayes
-
-    model = SimpleBayes()
-
-    def learn(batch: Texts) -> None:
-        for text, label in batch:
-            model.train(label, text)
-
-    return learn, model.classify
-
-
 def play(stream: Stream, texts: Texts) -> float:
     """Classify each batch one by one, then learn it."""
     learn, classify = stream
@@ -230,32 +187,26 @@ def play(stream: Stream, texts: Texts) -> float:
 def streams(bench: Bench) -> None:
     for name in "spamassassin", "newsgroups":
         paths = random.Random(0).sample(files_under(bench.corpus(name)), STREAM_TEXTS)
-        # simplebayes allows no dot in a category's name.
         texts = [
-            (path.read_text("latin-1").partition("\n\n")[2], path.parent.name.replace(".", "-"))
-            for path in paths
+            (path.read_text("latin-1").partition("\n\n")[2], path.parent.name) for path in paths
         ]
         rounds = [
             [play(nbstore_stream(bench), texts), play(river_stream(), texts)]
             for _ in range(min(bench.runs, 3))
         ]
         ours, river = map(statistics.median, zip(*rounds, strict=True))
-        simplebayes = play(simplebayes_stream(), texts)  # once, as it takes over a minute
         work = (
             f"a stream of {len(texts):,} texts in {len({label for _, label in texts})} categories"
         )
         faster(bench, work, ours, "river", river)
-        faster(bench, work, ours, "simplebayes", simplebayes)
 
 
-def one_shot(bench: Bench) -> None:
-    paths = random.Random(0).sample(files_under(bench.corpus("trec-pilot") / "test"), 20)
-    jobs = (
-        Job("; ".join(f"{command} <{path}" for path in paths))
-        for command in (
-            f"{NBSTORE} filter --db {bench.trained}",
-            f"{sys.executable} -c 'import sqlalchemy'",
-        )
-    )
-    ours, theirs = (usage.seconds / len(paths) for usage in bench.side_by_side(*jobs, memory=False))
-    faster(bench, "one-shot `nbstore filter`", ours, '`python -c "import sqlalchemy"`', theirs)
+def measuring(bench: Bench) -> None:
+    trec, posts = bench.corpus("trec-pilot"), bench.corpus("newsgroups")
+    commands = "evaluate --method auto", "evaluate --method all", "tune --dry-run"
+    for corpus, roots in (trec, [trec / "train", trec / "test"]), (posts, [posts / "train"]):
+        measure(importing(db := bench.scratch / "measured.db", *roots))
+        jobs = (Job(f"{NBSTORE} {command} --db {db}") for command in commands)
+        classify, *usages = bench.side_by_side(classifying(db, *roots), *jobs)
+        for command, usage in zip(commands, usages, strict=True):
+            faster(bench, f"`{command}`, `{corpus.name}`", usage, "our `classify`", classify)
