@@ -4,7 +4,7 @@ Each feature speaks for spam or against it. A vote compares the two sides as a r
 long message is no surer than a short one. The words have one vote and the header has three, so
 that padding the body with innocent words gains little.
 
-docs/methods.md works an example. The figures here are from `scripts/benchmark ablation`.
+docs/methods.md works an example, and docs/accuracy.md has what each term earns.
 """
 
 import math

@@ -4,7 +4,7 @@ A feature gives each category points by how often it was seen there, and counts 
 tells categories apart. The gaps between the totals are measured against their noise, which makes
 the leader's score about the chance that it is right.
 
-docs/methods.md works an example. `scripts/benchmark ablation` measures what each term earns.
+docs/methods.md works an example, and docs/accuracy.md has what each term earns.
 """
 
 import math

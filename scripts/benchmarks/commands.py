@@ -5,6 +5,7 @@ import gzip
 import mailbox
 import os
 import random
+import shlex
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -64,7 +65,7 @@ def jobs(bench: Bench, db: str, size: int) -> Iterator[tuple[str, Job]]:
     yield "`--help`", Job(f"{nbstore} --help")
     yield "`import` them again", Job(f"{nbstore} import {sample(bench, 'train', size)}")
     for name, path in exports(bench, size).items():
-        yield f"`import` {name}", Job(f"{nbstore} import {path} --model other", before=drop)
+        yield f"`import` {name}", Job(f"{nbstore} import {path} --model other 2>&1", before=drop)
     rows = bench.scratch / f"rows{size}.csv"
     yield "`classify --csv` as many rows", Job(f"{nbstore} classify --csv {rows} --model other")
     yield "`classify` as many messages", Job(f"{nbstore} classify {sample(bench, 'test', size)}")
@@ -73,9 +74,10 @@ def jobs(bench: Bench, db: str, size: int) -> Iterator[tuple[str, Job]]:
     yield "`learn` one", Job(f"{nbstore} learn spam {one}", before=f"{nbstore} forget {one}")
     yield "`forget` one", Job(f"{nbstore} forget {one}", before=f"{nbstore} learn spam {one}")
     for command in "status", "top", "trace free", "check", "dump", "evaluate", "tune --dry-run":
-        yield f"`{command}`", Job(f"{nbstore} {command}")
+        yield f"`{command}`", Job(f"{nbstore} {command} 2>&1")
     for view in "counts", "probabilities", "telling_features", "learned_documents":
-        yield f"`sql`, all of `{view}`", Job(f"{nbstore} sql --csv 'SELECT * FROM {view}'")
+        query = shlex.quote(f"SELECT * FROM {view} WHERE model = 'default'")
+        yield f"`sql`, all of `{view}`", Job(f"{nbstore} sql --csv {query}")
     load = f"{nbstore} load {dump} --model other"
     yield "`load`", Job(load, before=drop)
     yield (

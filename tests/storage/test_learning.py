@@ -177,3 +177,13 @@ def test_a_bare_string_is_not_a_list_of_ids(store):
     with pytest.raises(UsageError, match="several ids"):
         store.forget_many("123")
     assert store.categories() == {"a": 3}
+
+
+def test_a_large_batch_keeps_the_vocabulary_exact_beside_another_model(db, store):
+    words = [f"w{number}" for number in range(9000)]
+    with Store(db, "other") as other:
+        other.learn(["elsewhere"], "a")
+    store.learn(["gone", "w1"], "a", id="replaced")
+    store.learn_many([(words[:6000], "a", "replaced"), (words[3000:], "b")])
+    assert store.stats().features == 9000
+    assert store.check().ok
