@@ -5,10 +5,10 @@ from contextlib import closing
 from functools import partial
 from typing import TYPE_CHECKING
 
+from nbstore.bulk import tables
 from nbstore.bulk.reading import Reader
 from nbstore.bulk.summary import Summary
 from nbstore.bulk.summing import read_and_sum
-from nbstore.bulk.tables import PHRASES_ARE_ON, protect_mail, rows_of, wants_phrases
 from nbstore.bulk.workers import Workers
 from nbstore.bulk.writing import Progress, Writer
 from nbstore.clock import now
@@ -84,14 +84,10 @@ class Import:
 
         access, started = access_to(store), now()
         model = access.model()
-        self.plan = self._request.plan(model.settings, model.roles)
         writer = Writer(access, self._rule, progress, dry_run=self._dry_run)
-        if tables := self._request.tables:
-            if not is_model_named:
-                protect_mail(access, tables)
-            if not self._dry_run and wants_phrases(model, (row.text for row in rows_of(tables))):
-                store.configure(phrases=True)
-                writer.summary.notes.append(PHRASES_ARE_ON)
+        if self._request.tables:
+            writer.summary.notes += self._prepare_tables(store, is_model_named=is_model_named)
+        self.plan = self._request.plan(model.settings, model.roles)
         with closing(writer.met):
             if writer.superseding.is_needed:
                 self._reader = Reader(self._workers, partial(read_and_sum, with_readings=True))
@@ -105,6 +101,24 @@ class Import:
                 home.finish(access, writer, self.plan.mailboxes, started, dry_run=self._dry_run)
         self.ids = writer.corrected
         return writer.summary
+
+    def _prepare_tables(self, store: "Store", *, is_model_named: bool) -> list[str]:
+        """Settle what depends on all the rows, and return what the user should know of that."""
+        from nbstore.storage import access_to
+
+        access, given = access_to(store), self._request.tables
+        model, found = access.model(), tables.categories_in(given)
+        usual = tables.respellings(model, found)
+        if not is_model_named:
+            tables.protect_mail(access, (usual.get(name, name) for name in found))
+        respelled = tuple(table._replace(respelled=tuple(usual.items())) for table in given)
+        self._request = self._request._replace(tables=respelled)
+        notes = [f"the category {name!r} is read as {usual[name]!r}" for name in usual]
+        texts = (row.text for row in tables.rows_of(given))
+        if not self._dry_run and tables.wants_phrases(model, texts):
+            store.configure(phrases=True)
+            notes.append(tables.PHRASES_ARE_ON)
+        return notes
 
     def _map_topics(self, store: "Store", writer: Writer) -> tuple[LabelledSource, ...]:
         """Give each personal folder a category, and return the sources that are left to learn."""

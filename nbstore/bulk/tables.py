@@ -1,7 +1,9 @@
 """What is settled before the rows of some tables are learned."""
 
 import statistics
-from collections.abc import Iterable, Iterator, Sequence
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import TYPE_CHECKING
 
@@ -35,15 +37,32 @@ def wants_phrases(model: "Model", texts: Iterable[object]) -> bool:
     return bool(lengths) and statistics.median(lengths) <= MOST_WORDS * 2 / 3
 
 
-def protect_mail(access: "Access", tables: Sequence[Table]) -> None:
+def categories_in(tables: Iterable[Table]) -> Counter[str]:
+    return Counter(
+        table.category or row.category or "" for table in tables for row in rows_of([table])
+    )
+
+
+def respellings(model: "Model", found: Counter[str]) -> dict[str, str]:
+    """People type one label in several ways. The model's spelling wins, or else the commonest."""
+    known = list(model.with_base().category_names.values())
+    usual: dict[str, str] = {}
+    for name in [*known, *sorted(found, key=lambda name: (-found[name], name))]:
+        usual.setdefault(_plain(name), name)
+    new = (name for name in found if name not in known)
+    return {name: usual[_plain(name)] for name in new if name != usual[_plain(name)]}
+
+
+def _plain(category: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", category).casefold().rstrip(".").split())
+
+
+def protect_mail(access: "Access", categories: Iterable[str]) -> None:
     """Trying a CSV file must not spoil the spam filter."""
     with access.reading() as session:
         model, has_mail = session.model, session.has_mail()
-    known = set(model.category_names.values())
-    for table in tables if has_mail else ():
-        for row in rows_of([table]):
-            if (category := table.category or row.category) not in known:
-                raise UsageError(
-                    f"the model {model.name!r} filters mail, and {row.source} would add the "
-                    f"category {category!r}; name a model for these rows with --model"
-                )
+    if has_mail and (new := set(categories) - set(model.category_names.values())):
+        raise UsageError(
+            f"the model {model.name!r} filters mail, and these rows would add the "
+            f"category {min(new)!r}; name a model for them with --model"
+        )

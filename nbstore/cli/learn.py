@@ -74,7 +74,7 @@ def import_command(
     _report(summary, quiet=as_json)
     is_empty_mailbox = job.plan.mailboxes and not summary.skipped
     if not summary.found and not is_empty_mailbox:
-        why = "; ".join(summary.reasons) or "there are no files"
+        why = "; ".join(summary.reasons) or "there is no document"
         raise DocumentError(f"found nothing to import: {why}")
 
 

@@ -69,6 +69,7 @@ class Table(NamedTuple):
     origin: str = IMPORT
     is_labelled: bool = False
     keeps_cells: bool = False
+    respelled: tuple[tuple[str, str], ...] = ()  # categories, each with the name to learn it by
 
     def names(self) -> list[str]:
         """Those of its columns. Raises if one that is needed is missing."""
@@ -90,6 +91,7 @@ class Table(NamedTuple):
     def label(self, found: Found) -> Labelled:
         category = self.category or found.category
         assert category is not None
+        category = next((usual for other, usual in self.respelled if other == category), category)
         source = found.source if self.name else os.path.abspath(found.source)
         return Labelled(found.document, category, self.origin, source, found.id, is_row=True)
 

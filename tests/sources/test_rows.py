@@ -227,3 +227,15 @@ def test_evaluate_takes_a_table_or_pairs(tmp_path):
         result = evaluate(source, methods="auto")
         assert (result.documents, result.methods["auto"].accuracy) == (30, 1)
         assert "`phrases` was on" in result.notes[0]
+
+
+def test_a_label_that_is_typed_in_several_ways_is_one_category(tmp_path, store):
+    labels = ["BILLING", "billing", "Billing.", "ｂｉｌｌｉｎｇ", "billing", "C++", "C#"]
+    rows = [(f"text {number}", label) for number, label in enumerate(labels)]
+    summary = import_folders(store, saved(tmp_path, "first.csv", as_csv(rows)))
+    assert store.categories() == {"billing": 5, "C++": 1, "C#": 1}
+    assert "the category 'BILLING' is read as 'billing'" in summary.notes
+
+    store.learn("meant to be apart", "c#")
+    import_folders(store, saved(tmp_path, "later.csv", as_csv([("a", "Billing"), ("b", "c#")])))
+    assert store.categories() == {"billing": 6, "C++": 1, "C#": 1, "c#": 2}
