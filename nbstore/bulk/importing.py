@@ -61,7 +61,7 @@ class Import:
         self._request, self._workers = request, workers
         self._dry_run, self._topics = dry_run, topics
         self._rule = Rule.RELABEL if relabel else Rule.USUAL
-        self._reader = Reader(workers, read_and_sum)
+        self._reader, self._started = Reader(workers, read_and_sum), now()
 
     def start(self, *, is_empty: bool) -> None:
         """Set the workers going before the store is open, on a guess at the model."""
@@ -82,7 +82,7 @@ class Import:
         from nbstore.bulk import home
         from nbstore.storage import access_to
 
-        access, started = access_to(store), now()
+        access = access_to(store)
         model = access.model()
         writer = Writer(access, self._rule, progress, dry_run=self._dry_run)
         if self._request.tables:
@@ -98,7 +98,9 @@ class Import:
             if not self._dry_run:
                 writer.summary.note_superseded(writer.superseding.finish())
             if self.plan.mailboxes:
-                home.finish(access, writer, self.plan.mailboxes, started, dry_run=self._dry_run)
+                home.finish(
+                    access, writer, self.plan.mailboxes, self._started, dry_run=self._dry_run
+                )
         self.ids = writer.corrected
         return writer.summary
 

@@ -20,7 +20,7 @@ from nbstore.sources.rows import Table
 from nbstore.sources.takeout import Takeout
 
 _CURES = dict.fromkeys([Outcome.TAKEN.value, REPEATED_ID], "keep sources apart with --id-prefix")
-_MOST_CATEGORIES = 20  # that a summary lists
+_MOST_CATEGORIES, _MOST_CLASHES = 20, 5  # that a summary lists
 
 
 @click.command("import")
@@ -105,7 +105,7 @@ def _report(summary: Summary, *, quiet: bool) -> None:
         say(f"  skipped, {reason}: {count}")
     for folder in summary.spam_folders:
         say(f"  {folder} mostly holds spam, so it is not learned as ham")
-    for clash in summary.clashes:
+    for clash in summary.clashes[:_MOST_CLASHES]:
         say(f"  clash: {clash.source} is under {clash.category}, but {clash.kept_by} keeps it")
 
 

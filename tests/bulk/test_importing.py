@@ -13,10 +13,15 @@ from nbstore import (
     import_folders,
 )
 from nbstore.bulk import reading
+from nbstore.bulk.importing import Import
+from nbstore.bulk.reading import Task
+from nbstore.bulk.workers import Workers
 from nbstore.documents import features, limits, message_features, mime
 from nbstore.errors import DocumentError, NotFoundError, UsageError
 from nbstore.ledger import sums
+from nbstore.sources.folders import Request
 from tests.support import FOR_WORKERS, message, text, views, write_folders
+from tests.watching.users import MaildirUser
 
 
 def counts(summary):
@@ -362,3 +367,16 @@ def test_a_folder_of_mail_is_no_index_whatever_its_name(store, tmp_path):
     (tmp_path / "dovecot-news/subscriptions").write_text("Junk\nSent\n")
     import_folders(store, tmp_path)
     assert store.categories() == {"Subscriptions": 2, "dovecot-news": 2, "subscriptions": 3}
+
+
+def test_spam_that_a_head_start_has_read_is_not_reported_as_known(tmp_path, store):
+    user = MaildirUser(tmp_path / "Maildir")
+    user.fill("INBOX", "ham", range(2 * FOR_WORKERS))
+    user.fill("INBOX", "spam", range(3))
+    user.fill("Junk", "spam", range(3, 40))
+    with Workers(2) as workers:
+        job = Import(Request.of(user.root), workers)
+        job.start(is_empty=True)
+        list(workers.map(repr, [Task([], None)] * 2))  # these queue behind the reading
+        summary = job.run(store)
+    assert counts(summary) == (2 * FOR_WORKERS + 37, 0, 0, 3)
