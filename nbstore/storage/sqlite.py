@@ -116,7 +116,7 @@ class SQLiteDatabase(Database):
             idle = not any(os.path.exists(f"{self.path}-{log}") for log in ("wal", "journal"))
             address = address.replace("mode=rw", "immutable=1" if idle else "mode=ro")
         connection = sqlite3.connect(
-            address, self.timeout, uri=True, isolation_level=None, check_same_thread=False
+            address, timeout=self.timeout, uri=True, isolation_level=None, check_same_thread=False
         )
         connection.execute("PRAGMA synchronous = FULL")
         connection.execute("PRAGMA cache_size = -12000")

@@ -126,11 +126,13 @@ def test_a_read_only_file_can_classify_and_be_queried():
 
 def test_the_documented_grants_are_enough(postgres):
     db = postgres.new_database()
-    Store(db).close()
-    grants = re.findall(
+    first, *grants = re.findall(
         r"^GRANT .*?;", (ROOT / "docs/stores.md").read_text(), re.DOTALL | re.MULTILINE
     )
-    execute(db, "CREATE ROLE reader LOGIN", "CREATE ROLE learner LOGIN", *grants)
+    roles = (f"CREATE ROLE {name} LOGIN" for name in ("first_learner", "reader", "learner"))
+    execute(db, *roles, first)
+    Store(db.replace("postgres@", "first_learner@")).close()
+    execute(db, *grants)
     with Store(db.replace("postgres@", "learner@")) as learner:
         ids = learner.learn_many((text(c, n), c) for c in ("ham", "spam") for n in range(5))
         assert learner.forget(id=ids[0])

@@ -202,7 +202,7 @@ def test_a_postgres_restart(postgres, user, caplog):
 @on_maildir
 def test_a_locked_sqlite_file(user, tmp_path, caplog):
     path = tmp_path / "store.db"
-    with Store(path, timeout=0.2) as store, closing(sqlite3.connect(path, 60)) as other:
+    with Store(path, timeout=0.2) as store, closing(sqlite3.connect(path, timeout=60)) as other:
         ride_out(store, user, caplog, lambda: other.execute("BEGIN IMMEDIATE"), other.rollback)
 
 
