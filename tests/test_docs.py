@@ -1,4 +1,4 @@
-"""The examples in the docs run, and the scripts do what the docs say."""
+"""The examples in the docs give the output shown, and the scripts do what the docs say."""
 
 import csv
 import os
@@ -8,30 +8,60 @@ import sys
 
 import pytest
 
-from nbstore import NaiveBayes, import_folders
+from nbstore import NaiveBayes, Watcher, import_folders
 from tests.support import ROOT, SAMPLE, program
 
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
+TIME = re.compile(r"\d{4}-\d\d-\d\d \d\d:\d\d(:\d\d)?")
+DATES = {
+    "datetime('now', '-1 month')": "now() - interval '1 month'",
+    "date(time, 'weekday 0', '-6 days')": "date_trunc('week', time)",
+}
 
 
 def blocks(page, language):
-    found = re.findall(rf"^```{language}\n(.*?)^```", (ROOT / page).read_text(), re.M | re.S)
-    assert found
-    return found
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.M | re.S)
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
-def test_the_python_examples_run(page, db, sample):
-    code = "\n".join(blocks(page, "python")).replace('"mail.db"', repr(db))
-    subprocess.run([sys.executable, "-c", code], check=True)
+def pages_with(language):
+    pages = [page for page in PAGES if blocks(page, language)]
+    return pytest.mark.parametrize("page", pages, ids=lambda page: page.name)
 
 
-def test_the_command_examples_run(db, sample):
-    script = "\n".join(blocks("docs/commands.md", "sh"))
+def output_of(command, db):
+    """What a terminal shows, as if the present folder were the home /home/me."""
+    home = os.getcwd()
     done = subprocess.run(
-        ["sh", "-ec", script], env=os.environ | {"NBSTORE_DB": db}, check=True, capture_output=True
+        ["bash", "-o", "pipefail", "-c", command],
+        env=os.environ | {"NBSTORE_DB": db, "HOME": home, "PYTHONUNBUFFERED": "1"},
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
     )
-    assert b"new/offer.eml: spam" in done.stdout and b"new/meeting.eml: ham" in done.stdout
+    status = f"[exit {done.returncode}]\n" if done.returncode else ""
+    return done.stdout.replace(home, "/home/me") + status
+
+
+@pages_with("console")
+def test_each_command_prints_what_is_shown(page, db, sample):
+    subprocess.run(["./make-maildir", "Maildir"], check=True)
+    session = "".join(blocks(page, "console"))
+    examples = re.findall(r"^\$ ((?:.*\\\n)*.*)\n((?:(?!\$ ).*\n)*)", session, re.M)
+    assert len(examples) == len(re.findall(r"^\$ ", session, re.M))
+    for command, shown in examples:
+        assert TIME.sub("", output_of(command, db)) == TIME.sub("", shown), command
+
+
+@pages_with("pycon")
+def test_each_line_of_python_gives_what_is_shown(page, db, sample, tmp_path):
+    subprocess.run(["./make-maildir", "Maildir"], check=True)
+    url = db.replace("postgresql:", "postgresql+psycopg:") if "://" in db else f"sqlite:///{db}"
+    session = "\n".join(blocks(page, "pycon"))
+    session = session.replace('"mail.db"', repr(db)).replace('"sqlite:///app.db"', repr(url))
+    (tmp_path / "session.txt").write_text(session)
+    command = [sys.executable, "-m", "doctest", tmp_path / "session.txt"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout
 
 
 def in_the_stock_shell(db, query):
@@ -43,14 +73,20 @@ def in_the_stock_shell(db, query):
     return list(csv.reader(output.splitlines()))
 
 
-def test_the_recipes_run_in_the_stock_shell_and_the_verdicts_equal_pythons(db, store):
-    import_folders(store, SAMPLE / "mail")
-    results = [in_the_stock_shell(db, query) for query in blocks("docs/sql.md", "sql")]
+def test_the_recipes_run_in_the_stock_shell_and_the_verdicts_equal_pythons(
+    db, backend, store, sample
+):
+    subprocess.run(["./make-maildir", "Maildir"], check=True)
+    import_folders(store, "Maildir")
+    Watcher(store, "Maildir").run_once()
+    page = ROOT / "docs/sql.md"
+    recipes = blocks(page, "sql")
+    for date, on_postgres in DATES.items() if backend == "postgres" else ():
+        assert f"On Postgres, write `{on_postgres}`" in page.read_text()
+        recipes = [query.replace(date, on_postgres) for query in recipes]
+    results = [in_the_stock_shell(db, query) for query in recipes]
     assert all(results)
-    assert [len(store.sql(query)) for query in blocks("docs/sql.md", "sql")] == list(
-        map(len, results)
-    )
-    assert results[0] == [["ham", str(store.count("meeting", "ham")), "4"]]
+    assert [len(store.sql(query)) for query in recipes] == list(map(len, results))
 
     text = "free cash for lunch, free"
     multinomial, weighted = ({name: float(x) for name, x in rows} for rows in results[-2:])

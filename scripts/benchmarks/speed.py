@@ -149,7 +149,7 @@ def rows(bench: Bench) -> None:
     train, test = (bench.corpus("short-texts") / f"banking77-{n}.csv" for n in ("train", "test"))
     learn = importing(db := bench.scratch / "rows.db", train)
     ours, theirs = bench.side_by_side(
-        Job(f"{learn.command} && {NBSTORE} classify --csv {test} --db {db}", learn.before),
+        Job(f"{learn.command} 2>&1 && {NBSTORE} classify --csv {test} --db {db}", learn.before),
         Job(f"{PROGRAMS} rows_sklearn {train} {test}"),
     )
     faster(bench, "`banking77`, from CSV to verdicts", ours, "`LinearSVC`", theirs)

@@ -74,7 +74,7 @@ class Running:
 
     def __init__(self, process: "subprocess.Popen[bytes]") -> None:
         self.process, self.decisions, self.moves, self.ready = process, 0, 0, False
-        self.peak = 0.0
+        self.peak, self.has_learned = 0.0, False
         threading.Thread(target=self._read, daemon=True).start()
 
     def _read(self) -> None:
@@ -83,9 +83,13 @@ class Running:
             self.decisions += word in ([b"moved"], [b"left"])
             self.moves += word == [b"moved"]
             self.ready |= word == [b"watching"]
+            self.has_learned |= word == [b"learned"]
 
     def started(self) -> float:
         return self._wait(lambda: self.ready, memory=True)
+
+    def caught_up(self) -> float:
+        return self._wait(lambda: self.has_learned, memory=True)
 
     def decided(self, count: int, *, memory: bool = True) -> float:
         return self._wait(lambda: self.decisions >= count, memory=memory)
@@ -126,20 +130,28 @@ def _delivery(post: Post, root: Path, running: Running, sample: int) -> float | 
 
 def latency(post: Post) -> None:
     title = f"Watching an inbox of {INBOX:,} messages (SQLite)"
-    columns = "first start", "peak memory", "delivery to moved", "slowest", "idle CPU"
+    columns = (
+        "sorts after",
+        "has learned after",
+        "peak memory",
+        "delivery to moved",
+        "slowest",
+        "idle CPU",
+    )
     post.bench.table(title, "mailbox", *columns)
     user, root = post.mailbox(INBOX)
     for kind in "Maildir", "IMAP":
         with watching(post.arguments(kind, user, post.store("SQLite"))) as running:
             start = running.started()
+            learned = start + running.caught_up()
             tries = (_delivery(post, root, running, sample) for sample in range(10 * _DELIVERIES))
             spans = list(itertools.islice(filter(None, tries), _DELIVERIES))
             time.sleep(1)
             before = running.cpu()
             time.sleep(_IDLE_SECONDS)
             idle = (running.cpu() - before) / _IDLE_SECONDS
-        times = map(duration, (statistics.median(spans), max(spans)))
-        post.bench.row(kind, duration(start), f"{running.peak:.0f} MB", *times, f"{idle:.2%}")
+        first, times = map(duration, (start, learned)), (statistics.median(spans), max(spans))
+        post.bench.row(kind, *first, f"{running.peak:.0f} MB", *map(duration, times), f"{idle:.2%}")
 
 
 def memory(post: Post) -> None:

@@ -44,7 +44,7 @@ def restore(db, backend, revision):
         )
 
 
-@pytest.mark.parametrize("revision", REVISIONS[:-1])
+@pytest.mark.parametrize("revision", REVISIONS)
 def test_a_stored_database_of_each_revision_opens_whole(db, backend, revision):
     restore(db, backend, revision)
     nbstore.upgrade(db)
