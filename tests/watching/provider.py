@@ -56,7 +56,8 @@ class Provider:
         tag, _, command = line.decode().partition(" ")
         self.commands.append(command)
         if refusal := self.refuse(command):
-            client.sendall(f"{tag} NO {refusal}\r\n".encode())
+            status = "" if refusal.startswith("BAD ") else "NO "
+            client.sendall(f"{tag} {status}{refusal}\r\n".encode())
         else:
             upstream.sendall(line + b"\r\n")
 

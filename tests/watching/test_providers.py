@@ -45,7 +45,10 @@ def test_a_folder_that_is_listed_in_broken_utf7_is_read(store, user, provider):
     assert any(re.match(r'EXAMINE "?R&D', command) for command in provider.commands)
 
 
-@pytest.mark.parametrize("refusal", ["Request is throttled.", "[LIMIT] slow down", "Try again"])
+@pytest.mark.parametrize(
+    "refusal",
+    ["Request is throttled.", "BAD Request is throttled.", "[LIMIT] slow down", "Try again"],
+)
 def test_a_refused_fetch_is_tried_again(store, user, provider, refusal):
     user.fill("Junk", "spam", range(20))
     provider.refuse = lambda command: "BODY" in command and refusal
