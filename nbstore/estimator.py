@@ -12,7 +12,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
-from nbstore.bulk.tables import PHRASES_ARE_ON, wants_phrases
+from nbstore.bulk.tables import PHRASES_ARE_ON, turn_phrases_on
 from nbstore.classifiers.classifier import Classifier
 from nbstore.documents.kinds import require_several
 from nbstore.errors import NotFoundError, UsageError
@@ -104,8 +104,7 @@ class Estimator(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         store, given = self.store_, self.get_params()
         settings = {k: v for k, v in given.items() if v is not None and k not in ("db", "model")}
         store.configure(settings)
-        if wants_phrases(access_to(store).model(), documents):
-            store.configure(phrases=True)
+        if turn_phrases_on(store, documents):
             log.info(PHRASES_ARE_ON)
         names = {label: _category(label) for label in self.classes_.tolist()}
         store.learn_many(zip(documents, map(names.__getitem__, labels.tolist()), strict=True))

@@ -109,16 +109,15 @@ class Import:
         from nbstore.storage import access_to
 
         access, given = access_to(store), self._request.tables
-        model, found = access.model(), tables.categories_in(given)
-        usual = tables.respellings(model, found)
+        found = tables.categories_in(given)
+        usual = tables.respellings(access.model(), found)
         if not is_model_named:
             tables.protect_mail(access, (usual.get(name, name) for name in found))
         respelled = tuple(table._replace(respelled=tuple(usual.items())) for table in given)
         self._request = self._request._replace(tables=respelled)
         notes = [f"the category {name!r} is read as {usual[name]!r}" for name in usual]
         texts = (row.text for row in tables.rows_of(given))
-        if not self._dry_run and tables.wants_phrases(model, texts):
-            store.configure(phrases=True)
+        if not self._dry_run and tables.turn_phrases_on(store, texts):
             notes.append(tables.PHRASES_ARE_ON)
         return notes
 

@@ -4,6 +4,7 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Iterable
+from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple, Self
 
 from nbstore.batching import batched
@@ -50,9 +51,6 @@ class Superseding:
         self._access = access
         with access.reading() as session:
             self._old = {entry.id: entry for entry in session.read_before(EXTRACTOR_VERSION)}
-        self._by_file: dict[str, list[Entry]] = defaultdict(list)
-        for entry in self._old.values():
-            self._by_file[_file_of(entry.source or "")].append(entry)
         self._new: dict[str, list[Reading]] = defaultdict(list)
         self._successors: dict[str, list[str]] = defaultdict(list)  # by the old id
         self._still_given: set[str] = set()
@@ -60,6 +58,13 @@ class Superseding:
     @property
     def is_needed(self) -> bool:
         return bool(self._old)
+
+    @cached_property
+    def _by_file(self) -> dict[str, list[Entry]]:
+        found = defaultdict(list)
+        for entry in self._old.values():
+            found[_file_of(entry.source or "")].append(entry)
+        return found
 
     def note(self, readings: Iterable[Reading]) -> None:
         for reading in readings:

@@ -13,7 +13,7 @@ from nbstore.errors import UsageError
 from nbstore.sources.rows import Row, Table
 
 if TYPE_CHECKING:
-    from nbstore.storage import Access, Model
+    from nbstore.storage import Access, Model, Store
 
 PHRASES_ARE_ON = "the texts are short, so the setting `phrases` is now on for this model"
 _SAMPLE = 1000
@@ -23,8 +23,16 @@ def rows_of(tables: Iterable[Table]) -> Iterator[Row]:
     return (row for table in tables for row in table.items() if isinstance(row, Row))
 
 
-def wants_phrases(model: "Model", texts: Iterable[object]) -> bool:
-    """Whether to turn `phrases` on: they cannot be added once something is learned."""
+def turn_phrases_on(store: "Store", texts: Iterable[object]) -> bool:
+    """Do so if these texts are short and the model is empty, and say whether it was done."""
+    from nbstore.storage import access_to
+
+    if is_wanted := _wants_phrases(access_to(store).model(), texts):
+        store.configure(phrases=True)
+    return is_wanted
+
+
+def _wants_phrases(model: "Model", texts: Iterable[object]) -> bool:
     settings = model.settings
     if (
         model.categories

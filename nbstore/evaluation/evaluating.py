@@ -13,7 +13,7 @@ from typing import Any
 
 from nbstore.bulk.importing import Import
 from nbstore.bulk.summary import Summary
-from nbstore.bulk.tables import wants_phrases
+from nbstore.bulk.tables import turn_phrases_on
 from nbstore.bulk.workers import Workers
 from nbstore.documents.kinds import Given, require_several
 from nbstore.errors import UsageError
@@ -24,7 +24,7 @@ from nbstore.evaluation.trials import Bench, Example, Progress, Trial
 from nbstore.methods import METHODS
 from nbstore.settings import Settings
 from nbstore.sources.folders import Folders, Path, Request
-from nbstore.storage import Model, Store, access_to
+from nbstore.storage import Model, Store
 
 ALL = "all"
 Pairs = Iterable[tuple[Given, Any]]
@@ -135,8 +135,7 @@ def _learn_pairs(store: Store, given: Pairs) -> None:
     """Each gets its position as its id, so that a seed always holds out the same ones."""
     require_several(given, "evaluate", "zip(frame.text, frame.category)")
     pairs = [pair if isinstance(pair, str) else (*pair, at)[:3] for at, pair in enumerate(given)]
-    if wants_phrases(access_to(store).model(), (pair[0] for pair in pairs)):
-        store.configure(phrases=True)
+    turn_phrases_on(store, (pair[0] for pair in pairs))
     store.learn_many(pairs)
 
 

@@ -86,9 +86,10 @@ def _add_to_vocabulary(_: Dialect) -> Any:
     )
 
 
-def _count_vocabulary(_: Dialect) -> Any:
+def recount_vocabulary(_: Dialect) -> Any:
     features = select(feature_counts.c.feature).where(in_model(feature_counts)).distinct()
-    return select(func.count()).select_from(features.subquery())
+    size = select(func.count()).select_from(features.subquery()).scalar_subquery()
+    return models.update().where(models.c.id == bindparam("model")).values(vocabulary=size)
 
 
 def _count_present(dialect: Dialect) -> Any:
@@ -132,10 +133,9 @@ class CountWriter:
         self._flush()
         if self._has_removed:
             self._transaction.run(delete_empty_categories, model=self._model)
-        if self._will_recount:
-            counted = self._transaction.value(_count_vocabulary, model=self._model)
-            self._new_features = counted - self._vocabulary
         self._transaction.run(_add_to_vocabulary, model=self._model, more=self._new_features)
+        if self._will_recount:
+            self._transaction.run(recount_vocabulary, model=self._model)
 
     def _tally(self, tallies: Tallies, entry: Entry) -> None:
         tallies.add(entry.category, entry.origin, entry.bag())

@@ -3,14 +3,14 @@
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import Integer, Table, bindparam, func, select
+from sqlalchemy import Integer, Table, bindparam, select
 
 from nbstore import schema
 from nbstore.errors import UsageError
 from nbstore.schema import categories, documents, feature_counts, forgotten, senders, unreviewed
 from nbstore.storage import bases, withheld
 from nbstore.storage import model as models
-from nbstore.storage.counts import COUNTS, TOTALS, add_on_conflict
+from nbstore.storage.counts import COUNTS, TOTALS, add_on_conflict, recount_vocabulary
 from nbstore.storage.dialects import Dialect, in_model
 from nbstore.storage.model import Model
 from nbstore.storage.transaction import Transaction
@@ -84,18 +84,6 @@ def _merge_documents(_: Dialect) -> Any:
     return documents.update().where(*mine).values(category_id=_NEW)
 
 
-def _recount_vocabulary(_: Dialect) -> Any:
-    features = (
-        select(feature_counts.c.feature).where(in_model(feature_counts)).distinct().subquery()
-    )
-    size = select(func.count()).select_from(features).scalar_subquery()
-    return (
-        schema.models.update()
-        .where(schema.models.c.id == bindparam("model"))
-        .values(vocabulary=size)
-    )
-
-
 def rename_category(transaction: Transaction, model: Model, old: str, new: str) -> None:
     category = model.category(old)
     if any(other.name == new for other in model.categories):
@@ -124,7 +112,7 @@ def delete_category(transaction: Transaction, model: Model, name: str) -> None:
     category = model.category(name)
     for table in feature_counts, documents, categories:
         transaction.run(_Delete(table, of_category=True), model=model.id, old=category.id)
-    transaction.run(_recount_vocabulary, model=model.id)
+    transaction.run(recount_vocabulary, model=model.id)
     models.save(transaction, model._replace(settings=model.settings.following(name, None)))
 
 
@@ -145,7 +133,7 @@ def copy_model(transaction: Transaction, old: str, new: str) -> None:
     target = models.create(transaction, new)
     for table in categories, feature_counts, documents, forgotten, senders, unreviewed:
         transaction.run(_Copy(table), model=model.id, target=target.id)
-    transaction.run(_recount_vocabulary, model=target.id)
+    transaction.run(recount_vocabulary, model=target.id)
     models.save(transaction, model._replace(id=target.id, name=new))
 
 
