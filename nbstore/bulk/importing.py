@@ -112,7 +112,8 @@ class Import:
         found = tables.categories_in(given)
         usual = tables.respellings(access.model(), found)
         if not is_model_named:
-            tables.protect_mail(access, (usual.get(name, name) for name in found))
+            named = [table.category for table in given if table.category]
+            tables.protect_mail(access, [*named, *(usual.get(name, name) for name in found)])
         respelled = tuple(table._replace(respelled=tuple(usual.items())) for table in given)
         self._request = self._request._replace(tables=respelled)
         notes = [f"the category {name!r} is read as {usual[name]!r}" for name in usual]

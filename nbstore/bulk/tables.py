@@ -46,9 +46,9 @@ def _wants_phrases(model: "Model", texts: Iterable[object]) -> bool:
 
 
 def categories_in(tables: Iterable[Table]) -> Counter[str]:
-    return Counter(
-        table.category or row.category or "" for table in tables for row in rows_of([table])
-    )
+    """Those that the rows give. One that is named for a whole table is not among them."""
+    rows = rows_of(table for table in tables if table.is_labelled)
+    return Counter(row.category for row in rows if row.category)
 
 
 def respellings(model: "Model", found: Counter[str]) -> dict[str, str]:

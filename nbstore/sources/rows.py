@@ -89,9 +89,9 @@ class Table(NamedTuple):
                     yield self._row(f"{name}:{record.line}", record, positions, len(names))
 
     def label(self, found: Found) -> Labelled:
-        category = self.category or found.category
+        in_row = next((usual for name, usual in self.respelled if name == found.category), None)
+        category = self.category or in_row or found.category
         assert category is not None
-        category = next((usual for other, usual in self.respelled if other == category), category)
         source = found.source if self.name else os.path.abspath(found.source)
         return Labelled(found.document, category, self.origin, source, found.id, is_row=True)
 

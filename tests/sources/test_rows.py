@@ -239,3 +239,9 @@ def test_a_label_that_is_typed_in_several_ways_is_one_category(tmp_path, store):
     store.learn("meant to be apart", "c#")
     import_folders(store, saved(tmp_path, "later.csv", as_csv([("a", "Billing"), ("b", "c#")])))
     assert store.categories() == {"billing": 6, "C++": 1, "C#": 1, "c#": 2}
+
+
+def test_a_category_that_is_named_for_a_table_keeps_its_spelling(tmp_path, store):
+    store.learn("a language", "C#")
+    import_folders(store, {"c#": saved(tmp_path, "notes.csv", as_csv())})
+    assert store.categories() == {"C#": 1, "c#": 3}
