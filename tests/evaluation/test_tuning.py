@@ -11,6 +11,9 @@ from nbstore.evaluation.trials import Judged
 from nbstore.methods import METHODS
 from nbstore.roles import Roles
 
+# Or a second that ends while they are learned would decide which documents are the newest.
+ONE_MOMENT = datetime(2020, 1, 1, tzinfo=UTC)
+
 
 @pytest.fixture(autouse=True)
 def textbook_methods(monkeypatch):
@@ -33,7 +36,7 @@ def verdicts(store, documents):
 
 
 def test_what_is_stored_keeps_the_rate_on_new_mail(store, overlapping):
-    store.learn_many(overlapping(400))
+    store.learn_many(overlapping(400), received=ONE_MOMENT)
     store.configure(method="multinomial")
     fresh, generation = overlapping(2000, seed=1), store.stats().generation
     assert verdicts(store, fresh).count(("ham", "spam")) > 100
@@ -53,7 +56,7 @@ def test_what_is_stored_keeps_the_rate_on_new_mail(store, overlapping):
 
 @pytest.mark.parametrize("method", ["multinomial", "fisher"])
 def test_among_topics_few_sure_verdicts_are_wrong(memory, overlapping, method):
-    memory.learn_many(overlapping(450, ("a", "b", "c")))
+    memory.learn_many(overlapping(450, ("a", "b", "c")), received=ONE_MOMENT)
     memory.configure(method=method)
     result = tune(memory, 0.08, workers=1)
     assert (result.stored, result.false_alarm) == (True, "wrong among sure verdicts")
@@ -79,7 +82,7 @@ def test_errors_among_the_newest_documents_tighten_the_cutoff(memory, overlappin
 
 
 def test_clearly_bad_parameters_are_replaced(memory, overlapping):
-    memory.learn_many(overlapping(300, telling=0.5))
+    memory.learn_many(overlapping(300, telling=0.5), received=ONE_MOMENT)
     memory.configure(min_count=70)
     result = tune(memory, 0.05, workers=1)
     assert result.changes["min_count"] == tuning.Change(70, memory.settings["min_count"])
@@ -88,7 +91,7 @@ def test_clearly_bad_parameters_are_replaced(memory, overlapping):
 
 
 def test_a_cutoff_that_is_too_strict_is_eased_only_with_enough_documents(memory, overlapping):
-    memory.learn_many(overlapping(200, telling=0.9))
+    memory.learn_many(overlapping(200, telling=0.9), received=ONE_MOMENT)
     memory.configure({"threshold.multinomial.spam": 1e200})
     result = tune(memory, workers=1)
     assert (result.supported, result.stored, result.changes) == (False, False, {})
@@ -99,14 +102,14 @@ def test_a_cutoff_that_is_too_strict_is_eased_only_with_enough_documents(memory,
 
 
 def test_labels_that_mean_nothing_change_nothing(memory, overlapping):
-    memory.learn_many(overlapping(200, telling=0))
+    memory.learn_many(overlapping(200, telling=0), received=ONE_MOMENT)
     result = tune(memory, 0.01, workers=1)
     assert (result.changes, result.after) == ({}, result.before)
     assert any("No settings reach that rate" in note for note in result.notes)
 
 
 def test_one_mislabelled_document_does_not_stop_all_spam_being_caught(memory, overlapping):
-    memory.learn_many(overlapping(240, telling=0.45))
+    memory.learn_many(overlapping(240, telling=0.45), received=ONE_MOMENT)
     memory.learn([f"spam{n}" for n in range(30)] * 4, "ham")
     result = tune(memory, 0.02, workers=1)
     assert result.after.false_alarm_rate <= 0.02 < result.before.false_alarm_rate
@@ -116,7 +119,7 @@ def test_one_mislabelled_document_does_not_stop_all_spam_being_caught(memory, ov
 
 def test_a_read_only_store_fails_before_the_work_but_allows_a_dry_run(tmp_path, overlapping):
     with Store(tmp_path / "mail.db") as store:
-        store.learn_many(overlapping(8))
+        store.learn_many(overlapping(8), received=ONE_MOMENT)
     stages = []
     with Store(f"sqlite:///{tmp_path}/mail.db?mode=ro") as store:
         with pytest.raises(NBStoreError, match="read-only"):
@@ -130,7 +133,7 @@ def test_settings_changed_during_the_run_are_not_overwritten(memory, overlapping
         if stage == "Checking":
             memory.configure(alpha=7)
 
-    memory.learn_many(overlapping(200))
+    memory.learn_many(overlapping(200), received=ONE_MOMENT)
     with pytest.raises(NBStoreError, match="changed meanwhile"):
         tune(memory, 0.05, workers=1, progress=meddle)
     assert memory.settings.stored == {"method": "multinomial", "alpha": 7}
